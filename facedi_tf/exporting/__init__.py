@@ -1,0 +1,1 @@
+"""Model bundles as SavedModel and TFLite."""

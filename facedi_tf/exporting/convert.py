@@ -1,0 +1,43 @@
+"""TensorFlow functions -> a SavedModel, or a TFLite file of builtin operations."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+import keras
+import tensorflow as tf
+from ai_edge_litert.tools import flatbuffer_utils
+
+# A function, and the shape of each of its float32 inputs by name.
+Signature = tuple[Callable[..., dict[str, tf.Tensor]], dict[str, tuple[int | None, ...]]]
+
+
+class Exportable(Protocol):
+    networks: dict[str, keras.Model]
+
+    def signatures(self) -> Mapping[str, Signature]: ...
+
+
+def functions(model: Exportable) -> dict[str, tf.types.experimental.PolymorphicFunction]:
+    """Inputs are named here, because TensorFlow's default names change from run to run."""
+    return {
+        name: tf.function(
+            function, [tf.TensorSpec(shape, tf.float32, key) for key, shape in shapes.items()], autograph=False
+        )
+        for name, (function, shapes) in model.signatures().items()
+    }
+
+
+def to_saved_model(model: Exportable, folder: Path) -> None:
+    module = tf.Module()
+    module.weights = [variable.value for network in model.networks.values() for variable in network.weights]
+    tf.saved_model.save(module, str(folder), signatures=functions(model))
+
+
+def to_tflite(model: Exportable) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        to_saved_model(model, Path(folder))
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(model.signatures()))
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        return converter.convert()

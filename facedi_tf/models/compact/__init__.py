@@ -1,0 +1,1 @@
+"""The compact model: one graph from a raw scan to an embedding."""

@@ -1,0 +1,64 @@
+"""The pose-normalised descriptor image: the face unwrapped ear to ear, as heights over a mean face."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from facedi_tf.models.compact.rasters import accumulate, inside
+from facedi_tf.synthesis.face_model import HEAD_CENTRE
+
+ROWS, COLUMNS = 48, 56
+NOSE_CELL = (23, 28)
+CHANNELS = 3  # height, coverage, and the locator's belief that it is bare face
+REACH_MM = 22.0  # points farther than this from the mean face are something else
+_TOP, _BOTTOM = 0.70, -0.88
+
+
+class Template(NamedTuple):
+    """The mean face, as one tangent plane for each cell."""
+
+    planes: np.ndarray  # (cells, 4): unit normal, and its dot product with the surface point
+    region: np.ndarray  # (cells,): 1 on the face, 0 on neck and scalp
+
+
+def cells_of(points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """(3, N) points in the head frame -> their cell numbers, and 1 for those on the map.
+
+    The ratios follow longitude and latitude, with cells smallest at the nose; atan2 is far slower in TFLite.
+    """
+    x, y, z = tf.unstack(points - HEAD_CENTRE[:, None])
+    ring_squared = x * x + z * z + 1e-3
+    ring = tf.sqrt(ring_squared)
+    across = x / (ring + 0.2 * z)
+    up = y / (tf.sqrt(ring_squared + y * y) + 0.2 * ring)
+    column, in_x = inside(tf.floor((across + 1) * (COLUMNS / 2)), 0, COLUMNS - 1)
+    row, in_y = inside(tf.floor((_TOP - up) * (ROWS / (_TOP - _BOTTOM))), 0, ROWS - 1)
+    return row * COLUMNS + column, in_x * in_y * tf.clip_by_value(z, 0, 1)
+
+
+def heights(points: tf.Tensor, cells: tf.Tensor, template: Template) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each point's signed distance from its cell's plane, and that plane's (3, N) normal."""
+    planes = tf.transpose(tf.gather(template.planes, tf.cast(cells, tf.int32)))
+    products = planes[:3] * points
+    return products[0] + products[1] + products[2] - planes[3], planes[:3]
+
+
+def smooth(image: tf.Tensor, kernel: list[float]) -> tf.Tensor:
+    """Blur each channel of (B, H, W, C) images."""
+    weights = np.outer(kernel, kernel).astype(np.float32)[:, :, None, None]
+    return tf.nn.depthwise_conv2d(image, np.tile(weights, (1, 1, image.shape[-1], 1)), [1, 1, 1, 1], "SAME")
+
+
+def face_map(points: tf.Tensor, valid: tf.Tensor, is_face: tf.Tensor, template: Template) -> tf.Tensor:
+    """(3, N) points in the head frame -> (ROWS, COLUMNS, CHANNELS)."""
+    cells, on_map = cells_of(points)
+    height, _ = heights(points, cells, template)
+    weight = valid * on_map * tf.clip_by_value(REACH_MM - tf.abs(height), 0, 1)
+    sums = accumulate(cells, [weight * height, weight, weight * is_face], ROWS * COLUMNS) * template.region[:, None]
+    # A slight blur fills the cells that a coarse sensor skips, and leaves the others as they are.
+    sums = smooth(tf.reshape(sums, (1, ROWS, COLUMNS, CHANNELS)), [0.08, 1, 0.08])[0]
+    total = sums[..., 1]
+    coverage = tf.minimum(4 * total, 1.0) * template.region.reshape(ROWS, COLUMNS)
+    share = coverage / (total + 1e-6)
+    return tf.stack([sums[..., 0] * share, coverage, sums[..., 2] * share], -1)

@@ -1,0 +1,58 @@
+"""Crop, fill, rotate and fit: the steps of thesis section 4.1.3, in order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from facedi_tf.preprocessing.filling import symmetric_fill
+from facedi_tf.preprocessing.gridfit import gridfit
+from facedi_tf.scans import ScanError
+
+SIZE = 100
+_FEWEST_POINTS = 100
+_BEHIND_NOSE_MM, _BEFORE_NOSE_MM = 100, 50  # keeps out the background behind a turned head, and spikes
+
+# The scan itself, then +-10, 20 and 30 degrees about x and about y.
+AUGMENTATIONS = Rotation.from_rotvec(
+    [[0, 0, 0]] + [angle * axis for axis in np.eye(3)[:2] for angle in (-30, -20, -10, 10, 20, 30)], degrees=True
+).as_matrix()
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    radius_mm: float = 70.0
+    fill: bool | None = None  # None fills low-resolution scans only, as the thesis does
+    fill_with_icp: bool = True
+    low_resolution_points: int = 12_000  # in the crop; a Kinect gives about 5,000 and a laser 35,000
+    correct_pose: bool = False  # turn the face to the front by the locator's pose; not in the thesis
+
+
+def face_cloud(points: np.ndarray, nose_tip: np.ndarray, settings: Preprocessing) -> np.ndarray:
+    """The points in a cylinder around the nose tip, which moves to the origin; filled if need be."""
+    x, y, z = (points[:, axis] - np.float32(nose_tip[axis]) for axis in range(3))
+    inside = (x * x + y * y <= settings.radius_mm**2) & (z > -_BEHIND_NOSE_MM) & (z < _BEFORE_NOSE_MM)
+    face = np.column_stack([x[inside], y[inside], z[inside]])
+    if len(face) < _FEWEST_POINTS:
+        raise ScanError(f"only {len(face)} points lie near the nose tip; check the landmark and the units")
+    fill = len(face) < settings.low_resolution_points if settings.fill is None else settings.fill
+    return symmetric_fill(face, settings.fill_with_icp) if fill else face
+
+
+def surface(face: np.ndarray) -> np.ndarray:
+    """(SIZE, SIZE) heights in mm, top row first."""
+    if np.ptp(face[:, 0]) == 0 or np.ptp(face[:, 1]) == 0:
+        raise ScanError("the points near the nose tip lie on a line")
+    try:
+        return gridfit(face, SIZE)[::-1]
+    except np.linalg.LinAlgError:
+        raise ScanError("the points near the nose tip do not span a surface") from None
+
+
+def to_image(heights: np.ndarray) -> np.ndarray:
+    return np.rint((heights - heights.min()) * (255 / (np.ptp(heights) or 1))).astype(np.uint8)
+
+
+def depth_images(face: np.ndarray, augment: bool = False) -> np.ndarray:
+    """A face cloud -> (1, SIZE, SIZE) uint8, or 13 images with `augment`."""
+    return np.stack([to_image(surface(face @ turn.T)) for turn in AUGMENTATIONS[: None if augment else 1]])

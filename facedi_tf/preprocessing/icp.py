@@ -1,0 +1,37 @@
+"""Rigid point-to-point ICP (Besl and McKay 1992)."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+_MOST_SOURCE_POINTS, _MOST_TARGET_POINTS = 400, 6000  # plenty to fix six unknowns
+_MOST_STEPS = 20
+_SETTLED_MM = 0.03
+_KEPT_SHARE = 0.8  # the farthest pairs face a hole, and have no true partner
+
+
+def quick_tree(points: np.ndarray) -> KDTree:
+    """A tree that is built fast, since it answers few queries."""
+    return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+
+
+def register(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation and offset for which `source @ rotation.T + offset` lies on `target`."""
+    rng = np.random.default_rng(0)
+    source = source[rng.choice(len(source), min(len(source), _MOST_SOURCE_POINTS), replace=False)]
+    target = target[rng.choice(len(target), min(len(target), _MOST_TARGET_POINTS), replace=False)]
+    tree, moved = quick_tree(target), source
+    for _ in range(_MOST_STEPS):
+        distances, partners = tree.query(moved)
+        kept = np.argsort(distances)[: int(np.ceil(_KEPT_SHARE * len(source)))]
+        rotation, offset = _best_rigid_motion(source[kept], target[partners[kept]])
+        previous, moved = moved, source @ rotation.T + offset
+        if np.abs(moved - previous).mean() < _SETTLED_MM:
+            break
+    return rotation, offset
+
+
+def _best_rigid_motion(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    source_middle, target_middle = source.mean(0), target.mean(0)
+    left, _, right = np.linalg.svd((target - target_middle).T @ (source - source_middle))
+    rotation = left * [1, 1, np.sign(np.linalg.det(left @ right))] @ right
+    return rotation, target_middle - rotation @ source_middle

@@ -1,0 +1,103 @@
+"""Working out a scan's units and axes, by asking the graph which of them shows a face."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from facedi_tf.bundles.lite import Arrays
+from facedi_tf.recognition.face import Face
+from facedi_tf.scans import Scan, ScanError
+
+LEAST_CONFIDENCE = 0.5
+LEAST_QUALITY = 0.15
+_SURE_CONFIDENCE = 0.9  # asked of every other guess, since each is one more chance to be fooled
+_FRONTAL_DEGREES = 45
+_MOST_SEARCH_POINTS = 200_000
+
+# The 24 ways to relabel axes without mirroring. The first four keep z.
+_TURNS = sorted(
+    (
+        matrix
+        for order in itertools.permutations(range(3))
+        for signs in itertools.product((1, -1), repeat=3)
+        if np.linalg.det(matrix := np.diag(np.array(signs, np.float32))[list(order)]) > 0
+    ),
+    key=lambda matrix: (-matrix[2, 2], -matrix[1, 1]),
+)
+
+
+class Graph(Protocol):
+    """An exported model, here or on a server."""
+
+    def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays: ...
+
+
+def find_face(graph: Graph, scan: Scan) -> Face:
+    first = _look(graph, scan)
+    if _is_face(first, _SURE_CONFIDENCE) and _is_upright(first) and (scan.axes_known or first.angle < _FRONTAL_DEGREES):
+        return first
+
+    best, best_change = (first if _is_face(first, LEAST_CONFIDENCE) else None), None
+    thinned = _thinned(scan.points)
+    for change in _other_readings(scan):
+        face = _look(graph, Scan(thinned @ change.T))
+        if _is_face(face, _SURE_CONFIDENCE) and (best is None or _merit(face) > _merit(best)):
+            best, best_change = face, change
+    if best is None:
+        raise ScanError(_why_not(first), scan.source)
+    return best if best_change is None else _look(graph, _changed(scan, best_change))
+
+
+def _look(graph: Graph, scan: Scan) -> Face:
+    if scan.depth is not None and scan.camera is not None:
+        outputs = graph("embed_depth", depth=scan.depth, intrinsics=scan.camera.intrinsics)
+    else:
+        outputs = graph("embed_points", points=scan.points)
+    arrays = {name: outputs[name] for name in ("embedding", "pose", "nose_tip", "descriptor")}
+    return Face(scan, confidence=float(outputs["confidence"]), quality=float(outputs["quality"]), **arrays)
+
+
+def _is_face(face: Face, confidence: float) -> bool:
+    return face.confidence >= confidence and face.quality >= LEAST_QUALITY and np.isfinite(face.embedding).all().item()
+
+
+def _is_upright(face: Face) -> bool:
+    return face.pose[1, 1] > abs(face.pose[0, 1])
+
+
+def _merit(face: Face) -> float:
+    """A whole head shows a face from several sides; the best is from the front and upright."""
+    return face.confidence * face.quality * (4 + np.trace(face.pose))
+
+
+def _other_readings(scan: Scan) -> Iterator[np.ndarray]:
+    """Matrices for every other unit and orientation. Even a camera's frame may lie sideways."""
+    changes = itertools.product((1.0, *scan.other_scales), _TURNS[:4] if scan.axes_known else _TURNS)
+    return (np.float32(scale) * turn for scale, turn in itertools.islice(changes, 1, None))
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    if len(points) <= _MOST_SEARCH_POINTS:
+        return points
+    return points[np.random.default_rng(0).integers(len(points), size=_MOST_SEARCH_POINTS)]
+
+
+def _changed(scan: Scan, change: np.ndarray) -> Scan:
+    """A depth frame stays one, so that it gives the same result as if it had been saved upright."""
+    if scan.depth is None or scan.camera is None:
+        return Scan(scan.points @ change.T, source=scan.source)
+    depth, camera = scan.depth * change[2, 2], scan.camera
+    for _ in range(round(np.arctan2(change[1, 0], change[0, 0]) / (np.pi / 2)) % 4):
+        depth, camera = np.rot90(depth), camera.turned_left()
+    return replace(scan, depth=np.ascontiguousarray(depth), camera=camera, other_scales=())
+
+
+def _why_not(face: Face) -> str:
+    if face.confidence >= LEAST_CONFIDENCE:
+        return f"too little of the face is in view ({face.quality:.0%})"
+    width, height, _ = np.ptp(face.scan.points, axis=0)
+    hint = "the units" if face.scan.depth is None else "the camera's intrinsics and depth_scale"
+    return f"no face found in a scan of {width:.0f} x {height:.0f} mm; if that size is wrong, check {hint}"

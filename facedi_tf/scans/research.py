@@ -1,0 +1,82 @@
+"""The file formats of FRGC, Bosphorus, EURECOM and RAP3DF. docs/datasets.md describes them."""
+
+import gzip
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from facedi_tf.scans import limits, tables
+from facedi_tf.scans.camera import Camera
+from facedi_tf.scans.errors import ScanError
+from facedi_tf.scans.scan import Scan
+
+_RAP3DF_CAMERA = Camera(119, 149, 365, 365, 59, 74)  # nominal: the true intrinsics are unpublished
+# The 256 x 256 crop's place in the Kinect's frame is not recorded, so it is taken to be central.
+_EURECOM_CAMERA = Camera(256, 256, 575.8157, 575.8157, 128, 128)
+
+
+def _scan(points: np.ndarray) -> Scan:
+    """These scanners are documented to give the project's own units and axes."""
+    points = points[(np.abs(points) < 1e5).all(1)]  # also drops the markers for no reading
+    if len(points) == 0:
+        raise ScanError("holds no valid points")
+    return Scan(np.ascontiguousarray(points, np.float32))
+
+
+def read_frgc(path: Path) -> Scan:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = file.read(limits.UNPACKED_BYTES + 1)
+    if len(content) > limits.UNPACKED_BYTES:
+        raise ScanError(f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB")
+    lines = content.split(b"\n", 7)
+    if len(lines) < 7:
+        raise ScanError("is cut short: it needs three header lines, then flags, X, Y and Z")
+    count = int(lines[0].split()[0]) * int(lines[1].split()[0])
+    flags = np.frombuffer(lines[3].translate(None, b" \r"), np.uint8) == ord("1")
+    if len(flags) != count:
+        raise ScanError(f"has {len(flags)} flags where its header says {count}")
+    return _scan(np.column_stack([_flagged_values(line, flags) for line in lines[4:7]]))
+
+
+def _flagged_values(line: bytes, flags: np.ndarray) -> np.ndarray:
+    """Most of a scan is background, so only the runs of flagged values are parsed."""
+    blank = np.frombuffer(line + b" ", np.uint8) <= ord(" ")
+    ends = np.flatnonzero(blank[1:] > blank[:-1]) + 1
+    if len(ends) != len(flags):
+        raise ScanError(f"is cut short or damaged: a line has {len(ends)} of {len(flags)} values")
+    bounds = np.concatenate([[0], ends])[np.flatnonzero(np.diff(flags, prepend=False, append=False))]
+    text = b"".join(line[start:stop] for start, stop in bounds.reshape(-1, 2).tolist())
+    return np.loadtxt([text], np.float32, ndmin=1)
+
+
+def read_bosphorus(path: Path) -> Scan:
+    content = path.read_bytes()
+    rows, columns, invalid, name_length = struct.unpack_from("<HHdH", content)
+    (count,) = struct.unpack_from("<I", content, 14 + name_length)
+    if count != 5 * rows * columns or len(content) < 18 + name_length + 8 * count:
+        raise ScanError(f"is cut short or damaged: {rows} x {columns} points need five planes of values")
+    planes = np.frombuffer(content, "<f8", 3 * rows * columns, 18 + name_length).reshape(3, -1)
+    return _scan(planes[:, (planes != invalid).all(0)].T)
+
+
+def read_rap3df(path: Path) -> Scan:
+    camera = _RAP3DF_CAMERA
+    if path.stat().st_size != 2 * camera.width * camera.height:
+        raise ScanError(f"is cut short or is not a RAP3DF frame of {camera.width} x {camera.height} values")
+    codes = np.fromfile(path, "<u2").reshape(camera.height, camera.width).astype(np.int32)
+    return Scan.from_depth(np.where(codes < 128, 514 + 4 * codes, 1028 + 8 * (codes - 128)) * (codes > 0), camera)
+
+
+def read_text(path: Path) -> Scan | np.ndarray:
+    """EURECOM's `depth_*.txt` lists column, row and depth. Any other text file lists points."""
+    values = tables.read_points(path)
+    if not path.name.lower().startswith("depth_") or (values % 1).any():
+        return values
+    pixels = values[:, :2].astype(int)
+    pixels -= pixels.min(0)
+    if pixels.max() >= _EURECOM_CAMERA.width:
+        raise ScanError("should list the column, row and depth of a 256 x 256 crop")
+    depth = np.zeros((_EURECOM_CAMERA.height, _EURECOM_CAMERA.width), np.int32)
+    depth[pixels[:, 1], pixels[:, 0]] = values[:, 2]
+    return Scan.from_depth(depth, _EURECOM_CAMERA)

@@ -1,0 +1,1 @@
+"""Synthetic people, and what depth sensors would see of them."""

@@ -1,0 +1,135 @@
+"""One capture: a head, dressed and posed in a scene, through a sensor."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facedi_tf.scans.camera import Camera
+from facedi_tf.synthesis import props
+from facedi_tf.synthesis.face_model import EXPRESSIONS, FaceModel
+from facedi_tf.synthesis.meshes import Material, Mesh, turn
+from facedi_tf.synthesis.rasteriser import rasterise
+from facedi_tf.synthesis.sensors import SENSORS, sense
+
+_NECK = np.array([0, -65, -125], np.float32)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Angles are in degrees and relative to the line of sight; lengths are in mm."""
+
+    sensor: str = "structured_light"
+    distance: float = 800
+    yaw: float = 0
+    pitch: float = 0
+    roll: float = 0
+    expression: str = "neutral"
+    occluder: str | None = None
+    beard: bool = False
+    torso: bool = True
+    room: bool = False
+    bearing: tuple[float, float] = (0, 0)  # of the head from the optical axis, to the right and up
+    field: float = 280  # width of the view at the head
+    finest_pixel: float = 1.2  # finer sensors are rendered with pixels skipped, to save time
+    calibration_error: float = 0  # relative, in the reported intrinsics
+
+
+@dataclass(frozen=True)
+class Capture:
+    depth: np.ndarray
+    camera: Camera
+    materials: np.ndarray
+    rotation: np.ndarray  # head frame -> scan frame
+    origin: np.ndarray  # of the head frame
+    nose_tip: np.ndarray
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.camera.unproject(self.depth)
+
+    @property
+    def on_face(self) -> np.ndarray:
+        """Which of the points are bare face."""
+        return self.materials[self.depth > 0] == Material.FACE
+
+
+def random_conditions(rng: np.random.Generator) -> Conditions:
+    """The training mix. It leans on coarse sensors and turned heads, where recognition is hard."""
+    sensor = str(rng.choice(list(SENSORS), p=[0.1, 0.2, 0.6, 0.1]))
+    far = sensor != "stereo" and rng.random() < 0.04
+    yaw, pitch = [
+        rng.normal(0, [9, 9]),
+        (rng.uniform(-95, 95), rng.normal(0, 13)),
+        (rng.normal(0, 12), rng.uniform(-55, 50)),
+        rng.uniform([-70, -40], [70, 40]),
+    ][rng.choice(4, p=[0.28, 0.4, 0.22, 0.1])]
+    return Conditions(
+        sensor=sensor,
+        distance=rng.uniform(1100, 2000) if far else rng.uniform(*SENSORS[sensor].distances),
+        yaw=yaw,
+        pitch=pitch,
+        roll=rng.uniform(-48, 48) if rng.random() < 0.15 else rng.normal(0, 7),
+        expression=str(rng.choice(list(EXPRESSIONS), p=[0.58, 0.22, 0.1, 0.05, 0.05])),
+        occluder=str(rng.choice(list(props.OCCLUDERS), p=[0.4, 0.3, 0.18, 0.12])) if rng.random() < 0.22 else None,
+        beard=rng.random() < 0.1,
+        torso=rng.random() < 0.9,
+        room=rng.random() < 0.25,
+        bearing=(rng.normal(0, 8), rng.normal(0, 6)),
+        finest_pixel=1.8,
+        calibration_error=0.008,
+    )
+
+
+def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np.random.Generator) -> Capture:
+    """Render the person whose neutral head is `shape`. Hair and clothes are new each time."""
+    face_rng, props_rng, sensor_rng = rng.spawn(3)
+    vertices = shape + model.random_expression(conditions.expression, face_rng)
+    rotation = turn(conditions.yaw, conditions.pitch, conditions.roll)
+    meshes = _dressed_person(model, vertices, rotation, conditions, props_rng)
+    scene = photograph(meshes, conditions, sensor_rng, aim=rotation @ [0, 0, -45])
+    rotation = scene.rotation @ rotation
+    return replace(scene, rotation=rotation, nose_tip=scene.origin + rotation @ vertices[model.nose_tip])
+
+
+def photograph(meshes: list[Mesh], conditions: Conditions, rng: np.random.Generator, aim: np.ndarray) -> Capture:
+    """Put the point `aim` of the meshes in the middle of the view, and sense them."""
+    sensor, distance = SENSORS[conditions.sensor], conditions.distance
+    if conditions.room:
+        meshes = meshes + props.wall(rng) + props.clutter(rng, rng.integers(5))
+    sight = turn(-conditions.bearing[0], conditions.bearing[1])
+    target = sight @ np.array([0, 0, -distance])
+    origin = target - sight @ aim
+
+    pixel_mm = max(distance / sensor.focal, conditions.finest_pixel)
+    size, focal = round(conditions.field / pixel_mm), distance / pixel_mm
+    ppx, ppy = size / 2 + focal * target[:2] / target[2] * [1, -1]
+    camera = Camera(size, size, focal, focal, float(ppx), float(ppy))
+    depth, materials = rasterise((mesh.moved(sight, origin) for mesh in meshes), camera)
+    depth = sense(sensor, depth, materials, pixel_mm, -target[2], rng)
+
+    # A wrong focal length stretches the points sideways about the target, and so leaves the pose true.
+    stretch = 1 + rng.normal(0, conditions.calibration_error)
+    camera = replace(camera, fx=focal * stretch, fy=focal * stretch)
+    origin[:2] /= stretch
+    return Capture(depth, camera, materials, sight, origin, origin)
+
+
+def _dressed_person(
+    model: FaceModel, vertices: np.ndarray, rotation: np.ndarray, conditions: Conditions, rng: np.random.Generator
+) -> list[Mesh]:
+    """The body follows part of the head's turn, and the neck twists between the two."""
+    follow = rng.uniform(0, 1) ** 2
+    body = turn(*follow * np.array([conditions.yaw, 0.4 * conditions.pitch, conditions.roll]) + rng.normal(0, 5, 3))
+    body_offset = (rotation - body) @ _NECK
+    worn = props.OCCLUDERS[conditions.occluder](rng) if conditions.occluder else []
+    head = props.groomed_head(model, vertices, rng, conditions.beard)
+    if rng.random() < 0.3:
+        worn += props.long_hair(rng)
+
+    with_head, with_body = head.moved(rotation).vertices, head.moved(body, body_offset).vertices
+    twist = np.clip((model.below_jaw[:, None] + 5) / 60, 0, 1)
+    meshes = [replace(head, vertices=with_head + twist * (with_body - with_head))]
+    meshes += [mesh.moved(rotation) for mesh in worn]
+    if conditions.torso:
+        meshes += [mesh.moved(body, body_offset) for mesh in props.torso(rng)]
+    return meshes

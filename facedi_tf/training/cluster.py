@@ -1,0 +1,19 @@
+"""Which devices and workers train."""
+
+import tensorflow as tf
+
+
+def strategy() -> tf.distribute.Strategy:
+    """Every worker in `TF_CONFIG` if it is set; else every local GPU; else one device."""
+    if tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec():
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if len(tf.config.list_logical_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()
+
+
+def is_chief() -> bool:
+    """Whether this process is the one that writes checkpoints and results."""
+    cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+    first = "chief" if "chief" in cluster.cluster_spec().jobs else "worker"
+    return not cluster.cluster_spec() or (cluster.task_type, cluster.task_id) == (first, 0)

@@ -1,0 +1,106 @@
+"""Rendered training examples for each network. This runs in workers that have no TensorFlow.
+
+`graph` is the matching piece of the real pipeline as TFLite, so each network learns from exactly
+what it will be given in use.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from facedi_tf.bundles.lite import Arrays, LiteModel
+from facedi_tf.synthesis import props
+from facedi_tf.synthesis.capture import Capture, Conditions, capture, photograph, random_conditions
+from facedi_tf.synthesis.face_model import FaceModel
+from facedi_tf.synthesis.meshes import blob, turn
+
+Rng = np.random.Generator
+_SCANS_PER_PERSON = 2
+_FEWEST_FACE_POINTS = 30
+
+
+def _people(model: FaceModel, rng: Rng) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Identity codes and their heads, made in batches for speed."""
+    while True:
+        codes = rng.standard_normal((64, len(model.identity)), np.float32)
+        for person in zip(codes, model.shapes(codes), strict=True):
+            yield from [person] * _SCANS_PER_PERSON
+
+
+def _no_face(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: Rng) -> Capture:
+    """Something to refuse: the back of a head, a torso, objects, a wall or noise."""
+    kind = rng.integers(6)
+    if kind == 0:
+        return capture(model, shape, replace(conditions, yaw=rng.uniform(125, 235)), rng)
+    if kind == 1:
+        body = [part.moved(turn(*rng.normal(0, [35, 8, 8]))) for part in props.torso(rng)]
+        return photograph(body, conditions, rng, rng.uniform([-180, -350, -110], [180, -80, -40]))
+    if kind == 2:
+        ball = blob([0, 0, -90], rng.uniform(60, 130) * np.exp(rng.normal(0, 0.1, 3)), steps=25)
+        return photograph([ball] + props.torso(rng) * rng.integers(2), conditions, rng, np.zeros(3))
+    things = props.clutter(rng, rng.integers(1, 12), nearest=100) + props.hand(rng) * rng.integers(2)
+    scene = photograph(props.wall(rng) if kind == 3 else things, conditions, rng, np.zeros(3))
+    if kind == 4:
+        noise = np.abs(conditions.distance + rng.normal(0, np.exp(rng.uniform(1, 6)), scene.depth.shape))
+        return replace(scene, depth=(noise * (rng.random(noise.shape) < rng.uniform(0.02, 2))).astype(np.float32))
+    return scene
+
+
+def _cropped(scene: Capture, has_face: bool, rng: Rng) -> Capture:
+    """Users and datasets often cut away everything but the face, or cut the head at the frame's edge."""
+    depth, style = scene.depth.copy(), rng.random()
+    if has_face and style < 0.12:
+        near = np.linalg.norm(scene.points - scene.nose_tip, axis=1) < rng.uniform(75, 130)
+        depth[scene.depth > 0] *= near if style < 0.07 else scene.on_face
+    elif style < 0.22:
+        mm_per_pixel = -scene.origin[2] / scene.camera.fx
+        np.rot90(depth, rng.integers(4))[len(depth) // 2 + int(rng.uniform(45, 110) / mm_per_pixel) :] = 0
+    return replace(scene, depth=depth)
+
+
+def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator[Arrays]:
+    for _, shape in _people(model, rng):
+        conditions = replace(random_conditions(rng), finest_pixel=rng.uniform(2.2, 3.6))
+        if room:
+            pixel = rng.uniform(5, 9) if rng.random() < 0.6 else rng.uniform(9, 22)
+            conditions = replace(conditions, field=760, finest_pixel=pixel, room=rng.random() < 0.6)
+            conditions = replace(conditions, distance=max(conditions.distance, 600), bearing=rng.normal(0, [13, 8]))
+        has_face = rng.random() < (0.8 if room else 0.88)
+        scene = capture(model, shape, conditions, rng) if has_face else _no_face(model, shape, conditions, rng)
+        scene = _cropped(scene, has_face, rng)
+        points, on_face = scene.points, scene.on_face & has_face
+        if len(points) == 0 or (has_face and on_face.sum() < (8 if room else _FEWEST_FACE_POINTS)):
+            continue
+        middle = points[on_face].mean(0) if has_face else points[np.square(points - scene.origin).sum(1).argmin()]
+        centre = (middle + rng.normal(0, 60 if room else rng.choice([8, 16]), 3)).astype(np.float32)
+        raster = graph("room" if room else "head", points=points, on_face=on_face.astype(np.float32), centre=centre)
+        yield {
+            "raster": raster["raster"].astype(np.float16),
+            "has_face": np.float32(has_face),
+            "middle": middle - centre,
+            "rotation": scene.rotation,
+            "origin": (scene.origin - centre).astype(np.float32),
+        }
+
+
+def finder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    return _views(model, graph, rng, room=True)
+
+
+def locator_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    return _views(model, graph, rng, room=False)
+
+
+def embedder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    """Face maps with the errors that the locator really makes, and who each one is."""
+    for code, shape in _people(model, rng):
+        scene = capture(model, shape, replace(random_conditions(rng), field=230), rng)
+        face = scene.points[scene.on_face]
+        if len(face) < _FEWEST_FACE_POINTS:
+            continue
+        centre = (face.mean(0) + rng.normal(0, 7, 3)).astype(np.float32)
+        found = graph("describe", depth=scene.depth, intrinsics=scene.camera.intrinsics, centre=centre)
+        # A map from a pose that is off by 20 degrees teaches nothing about identity.
+        if np.trace(found["pose"].T @ scene.rotation) > 1 + 2 * np.cos(np.radians(20)) and found["quality"] > 0.12:
+            yield {"descriptor": found["descriptor"].astype(np.float16), "code": code.astype(np.float16)}
