@@ -28,7 +28,9 @@ class Calibration:
         if not 0 < false_match_rate < 0.5:
             raise FacediError(f"the false-match rate must be between 0 and 0.5, got {false_match_rate}")
         if len(impostor_scores) < _FEWEST_PAIRS:
-            raise FacediError(f"a threshold needs {_FEWEST_PAIRS} pairs of different people, got {len(impostor_scores)}")
+            raise FacediError(
+                f"a threshold needs {_FEWEST_PAIRS} pairs of different people, got {len(impostor_scores)}"
+            )
         scores, rate = np.arctanh(np.clip(impostor_scores, -0.999999, 0.999999)), false_match_rate / _MARGIN
         tail = scores.mean() + scores.std() * _deviations(rate)
         return cls(math.tanh(max(tail, np.quantile(scores, 1 - rate))), float(scores.std()), false_match_rate)

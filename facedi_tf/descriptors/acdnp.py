@@ -5,7 +5,7 @@ import numpy as np
 from facedi_tf.descriptors.histograms import BINS
 
 FEATURES = "ACDNP"
-_TRIANGLES = 20_000
+_TRIANGLES = 10_000
 _REGION_RADIUS_MM = 40
 # The nose, then the eyes and forehead; the eyes sit at their mean offset from the nose tip.
 _REGIONS = ([(0, 0)], [(-31, 30), (31, 30)])

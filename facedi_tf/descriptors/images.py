@@ -46,7 +46,9 @@ def _encode(image: Array, levels: np.ndarray, xp: ModuleType) -> Array:
     bits = np.stack([_DIFFERENCES >= 0, levels // 4, levels // 2 % 2, levels % 2], axis=-1)
     if xp is np:
         if np.asarray(image).dtype != np.uint8 or np.ndim(image) < 2 or min(np.shape(image)[-2:]) < 3:
-            raise ValueError(f"expected a uint8 image of at least 3 x 3, got {np.asarray(image).dtype} {np.shape(image)}")
+            raise ValueError(
+                f"expected a uint8 image of at least 3 x 3, got {np.asarray(image).dtype} {np.shape(image)}"
+            )
         image, table = np.asarray(image, np.int16), bits.astype(np.uint8)
     else:
         table = bits.astype(np.int32)

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import keras
 import tensorflow as tf
-from ai_edge_litert.tools import flatbuffer_utils
 
 # A function, and the shape of each of its float32 inputs by name.
 Signature = tuple[Callable[..., dict[str, tf.Tensor]], dict[str, tuple[int | None, ...]]]
@@ -29,10 +28,17 @@ def functions(model: Exportable) -> dict[str, tf.types.experimental.PolymorphicF
     }
 
 
-def to_saved_model(model: Exportable, folder: Path) -> None:
+def to_saved_model(model: Exportable, folder: Path, manifest: str | None = None) -> None:
+    """With `manifest`, a signature of that name tells clients which bundle this is."""
+    signatures = functions(model)
+    if manifest is not None:
+        unused = tf.TensorSpec((), tf.float32, "unused")  # TensorFlow Serving refuses a request with no input
+        signatures["manifest"] = tf.function(
+            lambda unused: {"manifest": tf.constant(manifest)}, [unused], autograph=False
+        )
     module = tf.Module()
     module.weights = [variable.value for network in model.networks.values() for variable in network.weights]
-    tf.saved_model.save(module, str(folder), signatures=functions(model))
+    tf.saved_model.save(module, str(folder), signatures=signatures)
 
 
 def to_tflite(model: Exportable) -> bytes:

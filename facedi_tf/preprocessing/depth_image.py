@@ -11,6 +11,7 @@ from facedi_tf.scans import ScanError
 
 SIZE = 100
 _FEWEST_POINTS = 100
+_LOW_RESOLUTION_POINTS = 16_000  # in the crop; a Kinect gives 4,000 to 14,000 and a scanner about 35,000
 _BEHIND_NOSE_MM, _BEFORE_NOSE_MM = 100, 50  # keeps out the background behind a turned head, and spikes
 
 # The scan itself, then +-10, 20 and 30 degrees about x and about y.
@@ -23,9 +24,10 @@ AUGMENTATIONS = Rotation.from_rotvec(
 class Preprocessing:
     radius_mm: float = 70.0
     fill: bool | None = None  # None fills low-resolution scans only, as the thesis does
-    fill_with_icp: bool = True
-    low_resolution_points: int = 12_000  # in the crop; a Kinect gives about 5,000 and a laser 35,000
     correct_pose: bool = False  # turn the face to the front by the locator's pose; not in the thesis
+
+    def fills(self, points: int) -> bool:
+        return points < _LOW_RESOLUTION_POINTS if self.fill is None else self.fill
 
 
 def face_cloud(points: np.ndarray, nose_tip: np.ndarray, settings: Preprocessing) -> np.ndarray:
@@ -35,8 +37,7 @@ def face_cloud(points: np.ndarray, nose_tip: np.ndarray, settings: Preprocessing
     face = np.column_stack([x[inside], y[inside], z[inside]])
     if len(face) < _FEWEST_POINTS:
         raise ScanError(f"only {len(face)} points lie near the nose tip; check the landmark and the units")
-    fill = len(face) < settings.low_resolution_points if settings.fill is None else settings.fill
-    return symmetric_fill(face, settings.fill_with_icp) if fill else face
+    return symmetric_fill(face) if settings.fills(len(face)) else face
 
 
 def surface(face: np.ndarray) -> np.ndarray:

@@ -7,12 +7,11 @@ from facedi_tf.preprocessing.icp import quick_tree, register
 GAP_MM = 2.0
 
 
-def symmetric_fill(points: np.ndarray, use_icp: bool = True) -> np.ndarray:
+def symmetric_fill(points: np.ndarray) -> np.ndarray:
     """Add each mirrored point that is over 2 mm, in xy, from all of the (N, 3) nose-centred points."""
     mirrored = points * np.array([-1, 1, 1], points.dtype)
-    if use_icp:
-        rotation, offset = register(mirrored, points)
-        mirrored = mirrored @ rotation.T + offset
+    rotation, offset = register(mirrored, points)
+    mirrored = mirrored @ rotation.T + offset
     # Two points in one cell whose diagonal is the gap are close enough, which settles most without a search.
     doubtful = mirrored[~np.isin(_cells(mirrored), _cells(points), kind="table")]
     distances, _ = quick_tree(points[:, :2]).query(doubtful[:, :2], distance_upper_bound=GAP_MM * 1.001)

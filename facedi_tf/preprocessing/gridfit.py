@@ -26,7 +26,9 @@ def gridfit(points: np.ndarray, size: int = 100, smoothness: float = 1.0) -> np.
     bands = stiffness * _curvature_bands(size)
     for first, second in ((0, 0), (1, 1), (2, 2), (0, 1), (1, 2), (0, 2)):
         band = np.searchsorted(offsets, nodes[second] - nodes[first])
-        bands += np.bincount(band * count + nodes[first], weights[first] * weights[second], bands.size).reshape(-1, count)
+        bands += np.bincount(band * count + nodes[first], weights[first] * weights[second], bands.size).reshape(
+            -1, count
+        )
     level = points[:, 2].mean(dtype=np.float64)
     right_side = sum(total(i, weights[i] * (points[:, 2] - level)) for i in range(3))
     return (_solve(bands, offsets, np.asarray(right_side)) + level).reshape(size, size)

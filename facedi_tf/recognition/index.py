@@ -46,7 +46,9 @@ class Index:
                 self._forget(removals)
             if (newest or 0) == self._last_id:
                 return
-            needed = len(self._names) + db.execute("SELECT count(*) FROM scans WHERE id > ?", (self._last_id,)).fetchone()[0]
+            needed = (
+                len(self._names) + db.execute("SELECT count(*) FROM scans WHERE id > ?", (self._last_id,)).fetchone()[0]
+            )
             if needed > len(self._matrix):
                 old, self._matrix = self._matrix, np.empty((needed + needed // 4 + 16, width), np.float32)
                 self._matrix[: len(old), : old.shape[1]] = old

@@ -84,5 +84,7 @@ class Recognizer:
 
 def _checked(scan: Scan) -> Scan:
     if not isinstance(scan, Scan):
-        raise TypeError(f"expected a Scan from read_scan, Scan.from_depth or Scan.from_points, got {type(scan).__name__}")
+        raise TypeError(
+            f"expected a Scan from read_scan, Scan.from_depth or Scan.from_points, got {type(scan).__name__}"
+        )
     return scan

@@ -66,4 +66,6 @@ class ServedModel:
             grpc.StatusCode.DEADLINE_EXCEEDED: f"the server gave no answer within {self._timeout:g} s",
             grpc.StatusCode.NOT_FOUND: f"the server has no model named {self._model_name!r}{version}",
         }
-        return causes.get(error.code(), f"the server refused the request; is the model from export.py? ({error.details()})")
+        return causes.get(
+            error.code(), f"the server refused the request; is the model from export.py? ({error.details()})"
+        )

@@ -35,7 +35,9 @@ class Store:
             if not path.exists():
                 # Not through a second descriptor on a live file: closing one drops this process's locks.
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._db = sqlite3.connect(path.absolute(), _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path.absolute(), _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             # The default rollback journal is deleted at each commit; a write-ahead log would keep removed people.
             for pragma in ("trusted_schema = OFF", "secure_delete = ON", "synchronous = EXTRA"):
                 self._db.execute(f"PRAGMA {pragma}")
@@ -65,7 +67,9 @@ class Store:
                 raise FacediError(f"{self.path}: is a database, but not a facedi gallery")
             if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 raise FacediError(f"{self.path}: gallery format {version} needs a newer facedi")
-            manifest, tflite = db.execute("SELECT CAST(manifest AS BLOB), CAST(tflite AS BLOB) FROM model").fetchone() or (b"", None)
+            manifest, tflite = db.execute(
+                "SELECT CAST(manifest AS BLOB), CAST(tflite AS BLOB) FROM model"
+            ).fetchone() or (b"", None)
             return Bundle.parse(manifest, tflite, self.path)
 
     def create(self, bundle: Bundle) -> None:

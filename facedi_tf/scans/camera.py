@@ -44,9 +44,7 @@ class Camera:
             )
         scale = width / self.width
         ppx, ppy = ((centre + 0.5) * scale - 0.5 for centre in (self.ppx, self.ppy))
-        return replace(
-            self, width=width, height=height, fx=self.fx * scale, fy=self.fy * scale, ppx=ppx, ppy=ppy
-        )
+        return replace(self, width=width, height=height, fx=self.fx * scale, fy=self.fy * scale, ppx=ppx, ppy=ppy)
 
     def turned_left(self) -> "Camera":
         """The camera of this one's image after `np.rot90`."""

@@ -69,7 +69,7 @@ def random_conditions(rng: np.random.Generator) -> Conditions:
         yaw=yaw,
         pitch=pitch,
         roll=rng.uniform(-48, 48) if rng.random() < 0.15 else rng.normal(0, 7),
-        expression=str(rng.choice(list(EXPRESSIONS), p=[0.58, 0.22, 0.1, 0.05, 0.05])),
+        expression=str(rng.choice(list(EXPRESSIONS), p=[0.54, 0.13, 0.17, 0.07, 0.04, 0.05])),
         occluder=str(rng.choice(list(props.OCCLUDERS), p=[0.4, 0.3, 0.18, 0.12])) if rng.random() < 0.22 else None,
         beard=rng.random() < 0.1,
         torso=rng.random() < 0.9,
@@ -85,7 +85,12 @@ def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np
     face_rng, props_rng, sensor_rng = rng.spawn(3)
     vertices = shape + model.random_expression(conditions.expression, face_rng)
     rotation = turn(conditions.yaw, conditions.pitch, conditions.roll)
-    meshes = _dressed_person(model, vertices, rotation, conditions, props_rng)
+    seen = vertices
+    if SENSORS[conditions.sensor].is_time_of_flight:  # dark and wet surfaces read as farther away
+        teeth = 14 if conditions.expression in ("grin", "open_mouth") else 2
+        delays = (sensor_rng.random(4) ** 1.5 * [3, 3.5, 2, teeth]).astype(np.float32)
+        seen = vertices - np.outer(delays @ model.dark_patches, rotation[2])
+    meshes = _dressed_person(model, seen, rotation, conditions, props_rng)
     scene = photograph(meshes, conditions, sensor_rng, aim=rotation @ [0, 0, -45])
     rotation = scene.rotation @ rotation
     return replace(scene, rotation=rotation, nose_tip=scene.origin + rotation @ vertices[model.nose_tip])
@@ -122,6 +127,9 @@ def _dressed_person(
     body = turn(*follow * np.array([conditions.yaw, 0.4 * conditions.pitch, conditions.roll]) + rng.normal(0, 5, 3))
     body_offset = (rotation - body) @ _NECK
     worn = props.OCCLUDERS[conditions.occluder](rng) if conditions.occluder else []
+    # The flesh under the jaw stretches when the head tips back, and folds when it nods.
+    fold = rng.normal(0, 1.5) + rng.uniform(0, 0.3) * min(conditions.pitch, 0.5 * conditions.pitch)
+    vertices = vertices + model.normals * (np.float32(fold) * np.exp(-np.square((model.below_jaw + 4) / 20)))[:, None]
     head = props.groomed_head(model, vertices, rng, conditions.beard)
     if rng.random() < 0.3:
         worn += props.long_hair(rng)

@@ -14,7 +14,15 @@ HEAD_CENTRE = np.array([0, 10, -95], np.float32)
 # Each expression switches on the modes whose names start like this, up to the given weight.
 EXPRESSIONS: dict[str, dict[str, float]] = {
     "neutral": {},
-    "smile": {"mouthSmile": 1.0, "cheekRaiser": 0.6, "mouthUpperUp": 0.3, "jawOpen": 0.12},
+    "smile": {"mouthSmile": 1.2, "cheekRaiser": 0.3},
+    "grin": {
+        "mouthSmile": 1.4,
+        "cheekRaiser": 0.3,
+        "mouthUpperUp": 0.7,
+        "mouthLowerDown": 0.8,
+        "mouthStretch": 0.4,
+        "jawOpen": 0.15,
+    },
     "open_mouth": {"jawOpen": 0.65, "browInnerUp": 0.5, "browOuterUp": 0.5},
     "frown": {"browDown": 1.0, "mouthFrown": 0.7, "noseSneer": 0.5, "eyeSquint": 0.6},
     "pout": {"mouthPucker": 0.8, "cheekPuff": 0.4},
@@ -53,6 +61,14 @@ class FaceModel:
         longitude, latitude = self.angles
         return (np.abs(longitude) < 86) & (latitude < 50) & (self.below_jaw < 0)
 
+    @cached_property
+    def dark_patches(self) -> np.ndarray:
+        """(4, V) weights for eyes, eye sockets, brows and mouth, which return a sensor's light weakly."""
+        centres = np.array([[31, 29], [36, 32], [33, 53], [0, -38]], np.float32)
+        widths = np.array([[11, 6], [19, 13], [17, 5], [23, 9]], np.float32)
+        position = np.column_stack([np.abs(self.mean[:, 0]), self.mean[:, 1]])
+        return np.exp(-0.5 * np.square((position - centres[:, None]) / widths[:, None]).sum(-1)) * self.is_face
+
     def shapes(self, codes: np.ndarray) -> np.ndarray:
         """(N, K) identity weights -> (N, V, 3) neutral heads."""
         return self.mean + np.tensordot(codes.astype(np.float32), self.identity, 1)
@@ -64,7 +80,7 @@ class FaceModel:
         strength = rng.uniform(0.35, 1)
         for prefix, most in EXPRESSIONS[name].items():
             chosen = [mode.startswith(prefix) for mode in self.expression_names]
-            weights[chosen] = most * strength * rng.uniform(0.6, 1)
+            weights[chosen] = most * strength * rng.uniform(0.5, 1.1)
         active = np.flatnonzero(weights)
         return np.tensordot(weights[active], self.expression[active], 1)
 
@@ -84,5 +100,5 @@ class FaceModel:
             slide = rng.normal(0, 0.6, 3)
             symmetry = 1.0 if rng.random() < 0.8 else 0.0
             offsets = bump * (self.normals + slide) + symmetry * mirrored * (self.normals + slide * [-1, 1, 1])
-            modes.append(offsets * 0.42 / np.maximum(1, (bump + symmetry * mirrored).max()))
+            modes.append(offsets * 0.55 / np.maximum(1, (bump + symmetry * mirrored).max()))
         return replace(self, identity=np.concatenate([self.identity, modes], dtype=np.float32))

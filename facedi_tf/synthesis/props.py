@@ -3,6 +3,8 @@
 Props are placed in the head frame and drawn anew for each capture, so none of them tells who it is.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from facedi_tf.synthesis.face_model import FaceModel
@@ -15,9 +17,9 @@ def groomed_head(model: FaceModel, vertices: np.ndarray, rng: Rng, beard: bool) 
     """The head with a random hairline, fringe and thickness of hair, and perhaps a beard."""
     longitude, latitude = model.angles
     side = np.abs(longitude)
-    front = rng.uniform(20, 40) if rng.random() < 0.15 else rng.uniform(42, 62)
+    front = rng.uniform(20, 40) if rng.random() < 0.12 else rng.uniform(46, 70)
     parting = rng.normal(0, 0.1) * np.clip(longitude, -60, 60)
-    hairline = np.interp(side, [0, 40, rng.uniform(58, 80), 105, 130], [front, front, 20, 15, -25]) + parting
+    hairline = np.interp(side, [0, 45, rng.uniform(65, 92), 105, 130], [front, front, 28, 15, -25]) + parting
     hair = np.clip((latitude - hairline) / rng.uniform(4, 18), 0, 1) * (rng.random() < 0.93)
     height = hair * rng.uniform(2, 18) * (1 + rng.uniform(0, 1.5) * np.clip(latitude / 60, 0, 1))
     if beard:
@@ -99,12 +101,22 @@ def torso(rng: Rng) -> list[Mesh]:
     return parts
 
 
+def lump(rng: Rng, radii: np.ndarray) -> Mesh:
+    """A bag, cushion or plant: as bumpy as a face, without being one."""
+    sphere = blob(0, 1, steps=21)
+    sharpness = rng.uniform(5, 60, 24)
+    closeness = sphere.vertices @ sphere.vertices[rng.integers(len(sphere.vertices), size=24)].T
+    radius = 1 + np.exp((closeness - 1) * sharpness) @ rng.normal(0, rng.uniform(0.03, 0.16), 24)
+    return replace(sphere, vertices=(sphere.vertices * radius[:, None] * radii).astype(np.float32))
+
+
 def clutter(rng: Rng, count: int, nearest: float = -280) -> list[Mesh]:
-    """Balls, boxes and poles, many of them the size of a head, centred no nearer than `nearest`."""
+    """Balls, boxes, poles and lumps, many of them the size of a head, centred no nearer than `nearest`."""
     things = []
     for _ in range(count):
         radii = rng.uniform(55, 135) * np.exp(rng.normal(0, rng.choice([0.03, 0.25, 0.8]), 3))
-        thing = blob(0, np.minimum(radii, [400, 400, 150]), rng.choice([1.0, 1.0, 0.6, 0.2]))
+        radii = np.minimum(radii, [400, 400, 150])
+        thing = lump(rng, radii) if rng.random() < 0.4 else blob(0, radii, rng.choice([1.0, 1.0, 0.6, 0.2]))
         place = rng.uniform([-380, -380, nearest - 450], [380, 380, nearest])
         things.append(thing.moved(turn(*rng.normal(0, 25, 3)), place))
     return things

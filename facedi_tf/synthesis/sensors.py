@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from facedi_tf.synthesis.meshes import Material
+from facedi_tf.synthesis.time_of_flight import time_of_flight
 
 Rng = np.random.Generator
 Range = tuple[float, float]
@@ -23,7 +24,7 @@ class Sensor:
     grain: Range  # pixels over which the noise is correlated
     blur: Range  # pixels
     bias: float  # strength of the errors that follow slope and curvature
-    mixes_edges: bool = False  # an edge pixel reads a depth between its two surfaces
+    is_time_of_flight: bool = False
 
 
 SENSORS = {
@@ -37,7 +38,7 @@ SENSORS = {
     "time_of_flight": Sensor(
         365.5, (550, 1450), lambda z: 1.5 - 0.5 * z + 0.3 * z**2,
         lambda z, rng: 1.0 if rng.random() < 0.25 else 4.0 if z < 1.03 else 8.0,
-        (0, 0.7), (0.35, 0.95), 1.0, mixes_edges=True,
+        (0, 0.7), (0.4, 0.85), 1.0, is_time_of_flight=True,
     ),
     # RealSense D435.
     "stereo": Sensor(424, (300, 750), lambda z: 0.5 + 3.8 * z**2, lambda z, rng: 1.0, (1.2, 2.5), (1, 2), 0.5),
@@ -52,32 +53,36 @@ def sense(
     native = min(1, distance / sensor.focal / pixel_mm)  # under 1 when pixels were skipped
     seen = depth > 0
     foreground = seen & (np.abs(depth - distance) < 300)
-    blur = native * rng.uniform(*sensor.blur)
-    surface = np.where(foreground, _masked(ndimage.gaussian_filter, depth, foreground, blur), depth)
-
-    slope = np.hypot(*np.gradient(np.where(seen, depth, distance + 300))) / pixel_mm
+    slope = np.hypot(*np.gradient(np.where(seen, depth, distance + 300), pixel_mm))
     tilt = 1 - 1 / np.sqrt(1 + slope**2)  # 0 facing the sensor, 1 edge-on
-    window = 2 * round(rng.uniform(8, 22) / pixel_mm) + 1
-    hollow = np.clip(surface - _masked(ndimage.uniform_filter, surface, foreground, window), -12, 12)
-    # Light that bounces inside a hollow, or under the skin, comes back late.
-    bias = rng.normal(0, 2.2) * tilt + rng.normal(0, 0.07) * hollow
-    bias += rng.uniform(0, 0.3) * np.maximum(hollow, 0) * sensor.mixes_edges
-    bias += rng.uniform(0, 1.1) * _waves(depth.shape, 70 / pixel_mm, rng)
+
+    blur = native * rng.uniform(*sensor.blur)
+    if sensor.is_time_of_flight:
+        surface, lit = time_of_flight(depth, foreground, blur, pixel_mm, distance, rng)
+        foreground = foreground | lit
+        seen = seen | lit
+    else:
+        surface = np.where(foreground, _masked(ndimage.gaussian_filter, depth, foreground, blur), depth)
+        seen &= slope < rng.uniform(3, 12)
+
+    hollow = np.clip(
+        surface - _masked(ndimage.uniform_filter, surface, foreground, 2 * round(12 / pixel_mm) + 1), -8, 8
+    )
+    bias = rng.normal(0, 1.5) * tilt + rng.normal(0, 0.1) * hollow
+    bias += rng.uniform(0, 1.0) * _waves(depth.shape, 70 / pixel_mm, rng)
     bias += rng.uniform(0, 0.45) * _waves(depth.shape, 18 / pixel_mm, rng)
     surface += sensor.bias * bias
 
     grain = ndimage.gaussian_filter(rng.standard_normal(depth.shape, np.float32), native * rng.uniform(*sensor.grain))
-    spread = sensor.noise(metres) * rng.uniform(0.55, 1.25) * (1 + rng.uniform(0.5, 2.5) * tilt**3)
+    spread = sensor.noise(metres) * rng.uniform(0.55, 1.25) * (1 + rng.uniform(0.3, 2) * tilt**3)
     hair = materials == Material.HAIR
     surface += grain / grain.std() * spread * (1 + rng.uniform(0, 2) * hair)
     patches = _waves(depth.shape, rng.uniform(7, 25) / pixel_mm, rng)
     surface += hair * patches * rng.uniform(0.5, 7)
 
-    if sensor.mixes_edges:
-        outside = ndimage.uniform_filter((~foreground).astype(np.float32), 3)
-        surface += foreground * outside**2 * rng.uniform(0, 260) * rng.random(depth.shape, np.float32) ** 2
-    steepest = rng.uniform(8, 150) if sensor.mixes_edges else rng.uniform(3, 12)
-    seen &= (slope < steepest) & ~(hair & (patches > rng.uniform(-0.5, 4)))
+    if sensor.is_time_of_flight:  # read-out stripes
+        surface += rng.normal(0, rng.uniform(0, 0.9), (len(depth), 1))
+    seen &= ~(hair & (patches > rng.uniform(-0.5, 4)))
     if rng.random() < 0.15:  # glints and shadows
         seen &= patches > -rng.uniform(1.4, 2.4)
     if rng.random() < 0.12:  # stray returns where there is nothing
@@ -99,7 +104,9 @@ def _waves(shape: tuple[int, ...], length: float, rng: Rng) -> np.ndarray:
     bases = []
     for size in shape:
         knots = np.arange(-1, size / max(length, 1) + 1, dtype=np.float32) + np.float32(rng.random())
-        basis = np.exp(-np.minimum(1.5 * (np.arange(size, dtype=np.float32)[:, None] / max(length, 1) - knots) ** 2, 20))
+        basis = np.exp(
+            -np.minimum(1.5 * (np.arange(size, dtype=np.float32)[:, None] / max(length, 1) - knots) ** 2, 20)
+        )
         bases.append(basis / np.linalg.norm(basis, axis=1, keepdims=True))
     rows, columns = bases
     return rows @ rng.standard_normal((rows.shape[1], columns.shape[1]), np.float32) @ columns.T

@@ -1,1 +1,1 @@
-"""Training runs."""
+"""Training runs: `run.train_and_evaluate(config)` is the way in."""

@@ -12,8 +12,13 @@ def strategy() -> tf.distribute.Strategy:
     return tf.distribute.get_strategy()
 
 
-def is_chief() -> bool:
-    """Whether this process is the one that writes checkpoints and results."""
+def worker_name() -> str:
+    """Empty for the chief, which is the one process that writes checkpoints and results."""
     cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
     first = "chief" if "chief" in cluster.cluster_spec().jobs else "worker"
-    return not cluster.cluster_spec() or (cluster.task_type, cluster.task_id) == (first, 0)
+    is_first = not cluster.cluster_spec() or (cluster.task_type, cluster.task_id) == (first, 0)
+    return "" if is_first else f"{cluster.task_type}{cluster.task_id}"
+
+
+def is_chief() -> bool:
+    return not worker_name()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from facedi_tf.models.compact.rasters import accumulate, inside
+from facedi_tf.models.compact.rasters import accumulate, inside, smooth
 from facedi_tf.synthesis.face_model import HEAD_CENTRE
 
 ROWS, COLUMNS = 48, 56
@@ -37,28 +37,22 @@ def cells_of(points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return row * COLUMNS + column, in_x * in_y * tf.clip_by_value(z, 0, 1)
 
 
-def heights(points: tf.Tensor, cells: tf.Tensor, template: Template) -> tuple[tf.Tensor, tf.Tensor]:
+def heights(points: tf.Tensor, cells: tf.Tensor, template: Template) -> tuple[tf.Tensor, list[tf.Tensor]]:
     """Each point's signed distance from its cell's plane, and that plane's (3, N) normal."""
     planes = tf.transpose(tf.gather(template.planes, tf.cast(cells, tf.int32)))
-    products = planes[:3] * points
-    return products[0] + products[1] + products[2] - planes[3], planes[:3]
-
-
-def smooth(image: tf.Tensor, kernel: list[float]) -> tf.Tensor:
-    """Blur each channel of (B, H, W, C) images."""
-    weights = np.outer(kernel, kernel).astype(np.float32)[:, :, None, None]
-    return tf.nn.depthwise_conv2d(image, np.tile(weights, (1, 1, image.shape[-1], 1)), [1, 1, 1, 1], "SAME")
+    *normal, offset = tf.unstack(planes)
+    x, y, z = tf.unstack(points)
+    return normal[0] * x + normal[1] * y + normal[2] * z - offset, normal
 
 
 def face_map(points: tf.Tensor, valid: tf.Tensor, is_face: tf.Tensor, template: Template) -> tf.Tensor:
-    """(3, N) points in the head frame -> (ROWS, COLUMNS, CHANNELS)."""
+    """(3, N) points in the head frame -> (CHANNELS, ROWS, COLUMNS)."""
     cells, on_map = cells_of(points)
     height, _ = heights(points, cells, template)
     weight = valid * on_map * tf.clip_by_value(REACH_MM - tf.abs(height), 0, 1)
-    sums = accumulate(cells, [weight * height, weight, weight * is_face], ROWS * COLUMNS) * template.region[:, None]
+    sums = accumulate(cells, [weight * height, weight, weight * is_face], ROWS * COLUMNS) * template.region
     # A slight blur fills the cells that a coarse sensor skips, and leaves the others as they are.
-    sums = smooth(tf.reshape(sums, (1, ROWS, COLUMNS, CHANNELS)), [0.08, 1, 0.08])[0]
-    total = sums[..., 1]
+    height_sum, total, face_sum = tf.unstack(smooth(tf.reshape(sums, (CHANNELS, ROWS, COLUMNS)), 0.08))
     coverage = tf.minimum(4 * total, 1.0) * template.region.reshape(ROWS, COLUMNS)
     share = coverage / (total + 1e-6)
-    return tf.stack([sums[..., 0] * share, coverage, sums[..., 2] * share], -1)
+    return tf.stack([height_sum * share, coverage, face_sum * share])

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from facedi_tf.models.compact import face_map
 from facedi_tf.models.compact.networks import COORDINATE_UNIT_MM
-from facedi_tf.models.compact.rasters import HEAD, ROOM, inside, rasterise, room_centre
+from facedi_tf.models.compact.rasters import HEAD, ROOM, cells_in, rasterise, room_centre
 from facedi_tf.models.compact.registration import fit_pose, refine_pose
 from facedi_tf.models.compact.sampling import Sample, Source
 
@@ -26,7 +26,8 @@ class Candidate(NamedTuple):
 
 
 def network_input(raster: tf.Tensor) -> tf.Tensor:
-    return tf.stack([raster[..., 0], raster[..., 3]], -1)
+    occupancy, _, _, z, *_ = tf.unstack(raster)
+    return tf.stack([occupancy, z])
 
 
 def propose(finder: keras.Model, source: Source) -> tuple[tf.Tensor, tf.Tensor]:
@@ -34,7 +35,8 @@ def propose(finder: keras.Model, source: Source) -> tuple[tf.Tensor, tf.Tensor]:
     sample = source.overview()
     centre = room_centre(sample)
     raster = rasterise(sample, centre, ROOM)
-    pooled = tf.transpose(tf.reshape(tf.nn.avg_pool2d(raster[None], 2, 2, "VALID"), (-1, 4)))
+    pooled = tf.nn.avg_pool2d(tf.transpose(raster, (1, 2, 0))[None], 2, 2, "VALID")
+    pooled = tf.transpose(tf.reshape(pooled, (-1, 4)))
     places = pooled[1:] / (pooled[0] + 1e-9)
     belief = tf.sigmoid(tf.reshape(finder(network_input(raster)[None]), (-1,))) * tf.minimum(4 * pooled[0], 1.0)
 
@@ -59,7 +61,7 @@ def examine(locator: keras.Model, source: Source, centre: tf.Tensor) -> Candidat
     sample = source.around(centre)
     raster = rasterise(sample, centre, HEAD)
     dense, logit = locator(network_input(raster)[None])
-    return Candidate(centre, sample, raster, dense[0], tf.sigmoid(logit[0, 0]))
+    return Candidate(centre, sample, raster, tf.transpose(tf.reshape(dense, (-1, 5))), tf.sigmoid(logit[0, 0]))
 
 
 def nearest_face(first: Candidate, second: Candidate) -> Candidate:
@@ -67,36 +69,34 @@ def nearest_face(first: Candidate, second: Candidate) -> Candidate:
     nearer = second.centre[2] > first.centre[2]
     # Two looks at one head are not two faces, and the finder's first choice is better centred.
     apart = tf.reduce_sum(tf.square(second.centre - first.centre)) > 130.0**2
-    rescue = (first.confidence < 0.5) & (second.confidence > first.confidence)
-    switch = tf.cast((both & nearer & apart) | rescue, tf.float32)
+    switch = tf.cast(tf.where(both, nearer & apart, second.confidence > first.confidence), tf.float32)
     return tf.nest.map_structure(lambda a, b: a * (1 - switch) + b * switch, first, second)
 
 
 def describe(candidate: Candidate, template: face_map.Template) -> Outputs:
     """Register the candidate onto the mean face and unwrap it."""
-    dense = tf.transpose(tf.reshape(candidate.dense, (-1, 5)))
-    coarse = tf.transpose(tf.reshape(candidate.raster[::2, ::2], (-1, 4)))
+    dense, fine = candidate.dense, tf.reshape(candidate.raster, (4, -1))
+    even_cells = np.arange(HEAD.rows * HEAD.columns, dtype=np.int32).reshape(HEAD.rows, -1)[::2, ::2].ravel()
+    coarse = tf.gather(fine, even_cells, axis=1)
     certainty = tf.exp(-2 * tf.clip_by_value(dense[3], -6, 6))
     pose = fit_pose(coarse[1:], dense[:3] * COORDINATE_UNIT_MM, coarse[0] * tf.sigmoid(dense[4]) * certainty)
 
     # The dense map sits on the even cells, which is where resizing without half-pixel centres puts it.
-    enlarged = tf.raw_ops.ResizeBilinear(images=candidate.dense[None, ..., 4:], size=(HEAD.rows, HEAD.columns))
+    logits = tf.reshape(dense[4], (1, HEAD.rows // 2, HEAD.columns // 2, 1))
+    enlarged = tf.raw_ops.ResizeBilinear(images=logits, size=(HEAD.rows, HEAD.columns))
     is_face = tf.sigmoid(tf.reshape(enlarged, (-1,)))
-    fine = tf.transpose(tf.reshape(candidate.raster, (-1, 4)))
     pose = refine_pose(pose, fine[1:], fine[0] * is_face, template)
 
     points = candidate.sample.points - candidate.centre[:, None]
-    column, _ = inside(tf.floor(points[0] / HEAD.cell_mm + HEAD.columns / 2), 0, HEAD.columns - 1)
-    row, _ = inside(tf.floor(HEAD.rows / 2 - points[1] / HEAD.cell_mm), 0, HEAD.rows - 1)
-    point_is_face = tf.gather(is_face, tf.cast(row * HEAD.columns + column, tf.int32))
+    point_is_face = tf.gather(is_face, tf.cast(cells_in(HEAD, *tf.unstack(points)[:2])[0], tf.int32))
     image = face_map.face_map(pose.apply(points), candidate.sample.valid, point_is_face, template)
 
-    nose_height = image[*face_map.NOSE_CELL, 0] * np.array([[0], [0], [1]], np.float32)
+    nose_height = image[0, *face_map.NOSE_CELL] * np.array([[0], [0], [1]], np.float32)
     rotation = tf.transpose(pose.rotation)
     return {
-        "descriptor": image,
+        "descriptor": tf.transpose(image, (1, 2, 0)),
         "pose": rotation,
         "nose_tip": tf.matmul(rotation, nose_height - pose.offset)[:, 0] + candidate.centre,
         "confidence": candidate.confidence,
-        "quality": tf.reduce_sum(image[..., 2]) / template.region.sum(),
+        "quality": tf.reduce_sum(image[2]) / template.region.sum(),
     }

@@ -7,7 +7,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from facedi_tf.bundles import Bundle
 from facedi_tf.models import weights
 from facedi_tf.models.compact import graph, networks
 from facedi_tf.models.compact.face_map import Template
@@ -24,8 +23,7 @@ class CompactModel:
     networks: dict[str, keras.Model] = field(default_factory=_new_networks)
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle) -> "CompactModel":
-        arrays = bundle.weights()
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "CompactModel":
         model = cls(Template(arrays["template.planes"], arrays["template.region"]))
         weights.restore(model.networks, arrays)
         return model

@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from facedi_tf.models.compact import face_map
-from facedi_tf.models.compact.rasters import HEAD, ROOM
+from facedi_tf.models.compact.rasters import HEAD, ROOM, shifted, smooth
 
 EMBEDDING_SIZE = 128
 COORDINATE_UNIT_MM = 50.0
@@ -14,22 +14,23 @@ COORDINATE_UNIT_MM = 50.0
 class SurfaceFeatures(layers.Layer):
     """(occupancy, z) -> slopes and relief, which do not change when the scene moves toward the sensor."""
 
-    def __init__(self, cell_mm: float) -> None:
+    def __init__(self, cell_mm: float, with_depth: bool = False) -> None:
         super().__init__()
-        self.cell_mm = cell_mm
+        self.cell_mm, self.with_depth = cell_mm, with_depth
+
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (shape[0], *shape[2:], 4 + self.with_depth)
 
     def call(self, raster: tf.Tensor) -> tf.Tensor:
-        filled = face_map.smooth(raster, [0.01, 1, 0.01])
+        count, z_sum = tf.unstack(smooth(raster, 0.01), axis=1)
         # A gap with two or more neighbours is a pixel that the sensor skipped, and not an edge.
-        solid = tf.clip_by_value(filled[..., :1] * 200 - 2.2, 0, 1)
-        z = filled[..., 1:] / (filled[..., :1] + 1e-9) / self.cell_mm
-        around = face_map.smooth(tf.concat([solid, z * solid], -1), [1, 1, 1, 1, 1])
-        relief = (z - around[..., 1:] / (around[..., :1] + 1e-6)) * solid
-        padded_z, padded_solid = (tf.pad(image, [[0, 0], [0, 1], [0, 1], [0, 0]]) for image in (z, solid))
-        rightward = (padded_z[:, :-1, 1:] - z) * padded_solid[:, :-1, 1:] * solid
-        downward = (padded_z[:, 1:, :-1] - z) * padded_solid[:, 1:, :-1] * solid
-        shape = tf.concat([rightward, downward, 2 * relief], -1)
-        return tf.concat([solid, 2 * shape / (1 + tf.abs(shape))], -1)
+        solid = tf.clip_by_value(count * 200 - 2.2, 0, 1)
+        z = z_sum / (count + 1e-9) / self.cell_mm
+        relief = z - smooth(z * solid, 1, 2) / (smooth(solid, 1, 2) + 1e-6)
+        slopes = [(shifted(z, axis, [1])[0] - z) * shifted(solid, axis, [1])[0] for axis in (-1, -2)]
+        squashed = [2 * value * solid / (1 + tf.abs(value * solid)) for value in (*slopes, 2 * relief)]
+        depth = [tf.unstack(raster, axis=1)[1] / 80] if self.with_depth else []
+        return tf.transpose(tf.stack([solid, *squashed, *depth], 1), (0, 2, 3, 1))
 
 
 def _conv(x: keras.KerasTensor, filters: int, size: int = 3, stride: int = 1) -> keras.KerasTensor:
@@ -48,7 +49,7 @@ def _enlarge(x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
 
 def finder() -> keras.Model:
     """A room view of any size -> at half its resolution, the logit that a face's middle is there."""
-    raster = keras.Input((None, None, 2))
+    raster = keras.Input((2, None, None))
     x = _conv(SurfaceFeatures(ROOM.cell_mm)(raster), 16, 4, 2)
     x = _residual(_residual(_conv(x, 32, 3, 2)))
     return keras.Model(raster, _enlarge(x, 1), name="finder")
@@ -59,9 +60,8 @@ def locator() -> keras.Model:
 
     The map's channels: x, y and z in the head frame, the log of their expected error, and a bare-face logit.
     """
-    raster = keras.Input((HEAD.rows, HEAD.columns, 2))
-    features = layers.Concatenate()([SurfaceFeatures(HEAD.cell_mm)(raster), raster[..., 1:] / 80])
-    fine = _conv(features, 24, 4, 2)
+    raster = keras.Input((2, HEAD.rows, HEAD.columns))
+    fine = _conv(SurfaceFeatures(HEAD.cell_mm, with_depth=True)(raster), 24, 4, 2)
     middle = _residual(_conv(fine, 40, 3, 2))
     coarse = _residual(_conv(middle, 64, 3, 2))
     whole = layers.Flatten()(_conv(coarse, 80, 3, 2))

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from facedi_tf.models.compact.face_map import Template, cells_of, heights
 from facedi_tf.synthesis.face_model import HEAD_CENTRE
 
-_TOLERANCES_MM = (9.0, 7.0, 5.0, 5.0, 4.0, 4.0)  # one ICP step each
+_TOLERANCES_MM = (7.0, 5.0, 5.0, 4.0)  # one ICP step each
 _LEVER_MM = 60.0  # brings turns and shifts to one scale
 
 
@@ -63,12 +63,11 @@ def refine_pose(pose: Pose, points: tf.Tensor, weights: tf.Tensor, template: Tem
     for tolerance in _TOLERANCES_MM:
         moved = pose.apply(points)
         cells, on_map = cells_of(moved)
-        height, normals = heights(moved, cells, template)
-        # The mouth and jaw move with expressions, so they count for less.
-        rigidity = tf.clip_by_value(1.3 + moved[1] / 35, 0.35, 1)
-        trust = weights * on_map * rigidity / tf.square(1 + tf.square(height / (2 * tolerance)))
+        height, (nx, ny, nz) = heights(moved, cells, template)
         x, y, z = tf.unstack((moved - pivot) / _LEVER_MM)
-        nx, ny, nz = tf.unstack(normals)
+        # The mouth and jaw move with expressions, so they count for less.
+        rigidity = tf.clip_by_value(1.44 + 1.7 * y, 0.35, 1)
+        trust = weights * on_map * rigidity / tf.square(1 + tf.square(height / (2 * tolerance)))
         rows = tf.stack([y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, -height])
         system = tf.matmul(rows[:6] * trust, rows, transpose_b=True) + np.eye(6, 7, dtype=np.float32)
         step = _solve(system)

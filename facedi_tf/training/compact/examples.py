@@ -17,27 +17,31 @@ from facedi_tf.synthesis.meshes import blob, turn
 
 Rng = np.random.Generator
 _SCANS_PER_PERSON = 2
+_VARIETY = 1.2  # the world's faces vary more than those that a face model was fitted to
 _FEWEST_FACE_POINTS = 30
 
 
 def _people(model: FaceModel, rng: Rng) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Identity codes and their heads, made in batches for speed."""
     while True:
-        codes = rng.standard_normal((64, len(model.identity)), np.float32)
+        codes = _VARIETY * rng.standard_normal((64, len(model.identity)), np.float32)
         for person in zip(codes, model.shapes(codes), strict=True):
             yield from [person] * _SCANS_PER_PERSON
 
 
 def _no_face(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: Rng) -> Capture:
     """Something to refuse: the back of a head, a torso, objects, a wall or noise."""
-    kind = rng.integers(6)
+    kind = rng.choice(6, p=[0.15, 0.15, 0.35, 0.05, 0.1, 0.2])
     if kind == 0:
         return capture(model, shape, replace(conditions, yaw=rng.uniform(125, 235)), rng)
     if kind == 1:
         body = [part.moved(turn(*rng.normal(0, [35, 8, 8]))) for part in props.torso(rng)]
         return photograph(body, conditions, rng, rng.uniform([-180, -350, -110], [180, -80, -40]))
     if kind == 2:
-        ball = blob([0, 0, -90], rng.uniform(60, 130) * np.exp(rng.normal(0, 0.1, 3)), steps=25)
+        radii = rng.uniform(50, 125) * np.exp(rng.normal(0, 0.15, 3))
+        ball = (props.lump(rng, radii) if rng.random() < 0.7 else blob(0, radii, steps=25)).moved(
+            np.eye(3), [0, 0, -90]
+        )
         return photograph([ball] + props.torso(rng) * rng.integers(2), conditions, rng, np.zeros(3))
     things = props.clutter(rng, rng.integers(1, 12), nearest=100) + props.hand(rng) * rng.integers(2)
     scene = photograph(props.wall(rng) if kind == 3 else things, conditions, rng, np.zeros(3))
@@ -66,7 +70,9 @@ def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator
             pixel = rng.uniform(5, 9) if rng.random() < 0.6 else rng.uniform(9, 22)
             conditions = replace(conditions, field=760, finest_pixel=pixel, room=rng.random() < 0.6)
             conditions = replace(conditions, distance=max(conditions.distance, 600), bearing=rng.normal(0, [13, 8]))
-        has_face = rng.random() < (0.8 if room else 0.88)
+        has_face = rng.random() < (0.75 if room else 0.82)
+        if not has_face and rng.random() < 0.3:  # most of a room is far away, and noisy
+            conditions = replace(conditions, sensor="structured_light", distance=rng.uniform(1200, 2800))
         scene = capture(model, shape, conditions, rng) if has_face else _no_face(model, shape, conditions, rng)
         scene = _cropped(scene, has_face, rng)
         points, on_face = scene.points, scene.on_face & has_face

@@ -11,43 +11,40 @@ import tensorflow as tf
 
 from facedi_tf.training.loop import Batch, Figures
 
-_SCALE, _MARGIN = 20.0, 0.15
-_RIVALS = 2048
+_SCALE, _MARGIN = 32.0, 0.12
+_RIVALS = 4096
 _MOST_SAMPLES = 8192  # for the first centres
 
 
 class MarginModel(keras.Model):
-    def __init__(self, embedder: keras.Model, descriptors: np.ndarray, codes: np.ndarray, rivals: np.ndarray) -> None:
-        """`rivals` holds the codes of the people that each scan must be told apart from."""
+    def __init__(self, embedder: keras.Model, descriptors: np.ndarray, codes: np.ndarray, one_hot: bool) -> None:
         super().__init__()
-        self.embedder, self.rivals = embedder, tf.constant(rivals, tf.float32)
-        sample = slice(None, None, len(codes) // _MOST_SAMPLES + 1)
-        # A mirrored face is another person, so it has centres of its own. Both start where the embedder is.
-        views = (descriptors[sample], descriptors[sample, :, ::-1])
-        embeddings = [np.concatenate([embedder(part) for part in np.array_split(view, 16)]) for view in views]
-        centres = np.concatenate([codes[sample].T.astype(np.float32) @ side for side in embeddings])
-        self.centres = self.add_weight(centres.shape, lambda *_, **__: centres * 0.1 / centres.std(), name="output")
+        self.embedder, self.one_hot = embedder, one_hot
+        sample = np.arange(0, len(codes), len(codes) // _MOST_SAMPLES + 1)
+        parts = np.array_split(sample, len(sample) // 256 + 1)
+        # The centres start where the embedder already puts each person.
+        centres = sum(codes[part].T.astype(np.float32) @ np.asarray(embedder(descriptors[part])) for part in parts)
+        start = centres * 0.1 / np.std(centres)
+        self.centres = self.add_weight(start.shape, lambda *_, **__: start, name="output")
         self.built = True
 
-    def centre_of(self, codes: tf.Tensor, mirrored: tf.Tensor) -> tf.Tensor:
-        return tf.math.l2_normalize(tf.concat([codes * (1 - mirrored), codes * mirrored], 1) @ self.centres, 1)
+    def rival_cosines(self, embeddings: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
+        """Against all the other people of a dataset, or against newly drawn ones."""
+        if self.one_hot:
+            return tf.matmul(embeddings, tf.math.l2_normalize(self.centres, 1), transpose_b=True) - 2 * codes
+        rivals = tf.matmul(tf.random.normal((_RIVALS, codes.shape[1])), self.centres)
+        return tf.matmul(embeddings, tf.math.l2_normalize(rivals, 1), transpose_b=True)
 
 
 def margin_loss(model: MarginModel, batch: Batch) -> Figures:
     images, codes = tf.cast(batch["descriptor"], tf.float32), tf.cast(batch["code"], tf.float32)
-    mirrored = tf.cast(tf.random.uniform((len(images), 1)) < 0.5, tf.float32)
-    images = tf.where(mirrored[..., None, None] > 0, images[:, :, ::-1], images)
+    # A mirrored face is the same person: real cameras add more asymmetry than real faces have.
+    images = tf.where(tf.random.uniform((images.shape[0], 1, 1, 1)) < 0.5, images[:, :, ::-1], images)
     embeddings = tf.math.l2_normalize(model.embedder(images), 1)
-
-    count = len(model.rivals)
-    rivals = tf.gather(model.rivals, tf.random.shuffle(tf.range(count))[:_RIVALS])
-    rival_centres = model.centre_of(rivals, tf.cast(tf.random.uniform((len(rivals), 1)) < 0.5, tf.float32))
-    own = tf.reduce_sum(embeddings * model.centre_of(codes, mirrored), 1, keepdims=True)
-    is_self = tf.matmul(tf.math.l2_normalize(codes, 1), tf.math.l2_normalize(rivals, 1), transpose_b=True) > 0.99
-    others = tf.where(is_self, -1.0, tf.matmul(embeddings, rival_centres, transpose_b=True))
+    own = tf.reduce_sum(embeddings * tf.math.l2_normalize(tf.matmul(codes, model.centres), 1), 1, keepdims=True)
+    others = model.rival_cosines(embeddings, codes)
     logits = _SCALE * tf.concat([own - _MARGIN, others], 1)
     return {
         "loss": tf.reduce_mean(tf.reduce_logsumexp(logits, 1) - logits[:, 0]),
         "accuracy": tf.reduce_mean(tf.cast(own[:, 0] > tf.reduce_max(others, 1), tf.float32)),
-        "cosine": tf.reduce_mean(own),
     }

@@ -23,6 +23,10 @@ def _cell_points(raster: tf.Tensor, x: np.ndarray, y: np.ndarray) -> tf.Tensor:
     return tf.stack([x + tf.zeros_like(z), y + tf.zeros_like(z), z], -1)
 
 
+def _network_input(raster: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(raster[..., :2], (0, 3, 1, 2))
+
+
 def finder_loss(finder: keras.Model, batch: Batch) -> Figures:
     """A heat map that peaks at the middle of the visible face."""
     raster = tf.cast(batch["raster"], tf.float32)
@@ -30,7 +34,7 @@ def finder_loss(finder: keras.Model, batch: Batch) -> Figures:
     heat = tf.exp(-tf.reduce_sum(tf.square(offsets), -1, keepdims=True) / (2 * 32.0**2)) * raster[..., :1]
     _, raster, heat = _mirror_some(raster, heat * batch["has_face"][:, None, None, None])
     target = tf.minimum(1.3 * tf.nn.max_pool2d(heat, 2, 2, "VALID"), 1.0)
-    return {"loss": tf.reduce_mean(tf.reduce_sum(_cross_entropy(target, finder(raster[..., :2])), [1, 2]))}
+    return {"loss": tf.reduce_mean(tf.reduce_sum(_cross_entropy(target, finder(_network_input(raster))), [1, 2]))}
 
 
 def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
@@ -48,7 +52,7 @@ def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
     judged = tf.concat([1 - tf.cast(tilted, tf.float32), tf.ones_like(has_face[8:])], 0)
     raster = tf.concat([wrong, raster[8:]], 0)
 
-    dense, logit = locator(raster[..., :2])
+    dense, logit = locator(_network_input(raster))
     seen = raster[:, ::2, ::2, 0] * has_face[:, None, None]
     on_face = raster[:, ::2, ::2, 2] * seen
     error = tf.reduce_mean(tf.abs(dense[..., :3] - coordinates / COORDINATE_UNIT_MM), -1)

@@ -36,4 +36,4 @@ class Pieces:
 def _labelled_view(points: tf.Tensor, on_face: tf.Tensor, centre: tf.Tensor, view: View) -> graph.Outputs:
     """Occupancy, z, and the share of bare face."""
     raster = rasterise(Sample(tf.transpose(points), 1.0), centre, view, on_face)
-    return {"raster": tf.concat([graph.network_input(raster), raster[..., 4:]], -1)}
+    return {"raster": tf.transpose(tf.concat([graph.network_input(raster), raster[4:]], 0), (1, 2, 0))}

@@ -1,0 +1,1 @@
+"""The `facedi`, `facedi-train` and `facedi-export` commands."""

@@ -1,0 +1,64 @@
+"""What every command does around its work: quiet libraries, one-line errors and exit codes."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NoReturn
+
+from facedi_tf.scans import FacediError
+
+_EXTRAS = {
+    "serving": ("grpc", "tensorflow_serving"),
+    "train": ("tensorflow", "keras", "tensorflow_datasets", "numba", "sklearn", "ai_edge_quantizer"),
+    "beam": ("apache_beam",),
+}
+
+
+class Exit(IntEnum):
+    OK = 0
+    NO = 1  # not the same person, a stranger, or a dataset that differs
+    ERROR = 2
+    INTERRUPTED = 130
+
+
+def run(work: Callable[[], int | None]) -> NoReturn:
+    os.environ["NO_GCE_CHECK"] = "true"  # or TensorFlow asks a cloud metadata server for credentials
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # trains a third faster, but is off by default on AMD
+    if not os.environ.get("FACEDI_DEBUG"):
+        _silence_libraries()
+    try:
+        sys.exit(work() or Exit.OK)
+    except KeyboardInterrupt:
+        complain("interrupted; run the same command to carry on")
+        sys.exit(Exit.INTERRUPTED)
+    except BrokenPipeError:
+        os._exit(Exit.ERROR)
+    except FacediError as error:
+        complain(str(error))
+    except OSError as error:
+        complain(f"{error.filename or 'cannot write'}: {error.strerror or error}")
+    except ModuleNotFoundError as error:
+        extra = next((name for name, modules in _EXTRAS.items() if error.name in modules), None)
+        if extra is None:
+            raise
+        complain(f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'")
+    sys.exit(Exit.ERROR)
+
+
+def complain(message: str) -> None:
+    print(f"facedi: {printable(message)}", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """File names and file contents may hold terminal control codes."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def _silence_libraries() -> None:
+    """LiteRT and TensorFlow write notices straight to descriptor 2, with no switch to stop them."""
+    warnings.simplefilter("ignore")
+    sys.stderr.flush()
+    sys.stderr = os.fdopen(os.dup(2), "w", 1, errors="backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

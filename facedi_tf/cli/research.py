@@ -1,0 +1,60 @@
+"""The commands that work on datasets."""
+
+import re
+from argparse import Namespace
+from dataclasses import replace
+
+from facedi_tf.cli.console import Exit
+from facedi_tf.cli.recognise import chosen_model, show
+from facedi_tf.corpora import open_corpus, select
+from facedi_tf.evaluation import dataset_check
+from facedi_tf.evaluation.bundles import evaluate_bundle
+from facedi_tf.evaluation.report import as_lines, write_report
+from facedi_tf.evaluation.thresholds import calibrate
+from facedi_tf.recognition import Recognizer
+from facedi_tf.scans import FacediError
+
+
+def evaluate(arguments: Namespace) -> int:
+    if arguments.calibrate is not None and arguments.server:
+        raise FacediError("--calibrate writes a bundle, so it needs --model and not --server")
+    corpus = open_corpus(arguments.dataset, arguments.folder, arguments.face_model)
+    splits = [select(corpus, name) for name in arguments.protocol or [None]]
+    recognizer = chosen_model(arguments) or Recognizer.load()
+    scores = []
+    for split in splits:
+        folder = arguments.output / re.sub(r"\W+", "_", split.name) if len(splits) > 1 else arguments.output
+        results = evaluate_bundle(recognizer, corpus, split)
+        report = write_report(folder, corpus, split, results)
+        show(arguments, report, *as_lines(report), f"Report: {folder / 'report.html'}")
+        scores += results.methods.values()
+
+    if arguments.calibrate is not None:
+        calibration, check = calibrate(scores, arguments.calibrate)
+        replace(recognizer.bundle, calibration=calibration).save(
+            arguments.output / "bundle", recognizer.bundle.weights()
+        )
+        threshold, false_matches, true_accepts = check.values()
+        summary = f"Threshold {threshold:.3f}; on people who did not set it, {false_matches:.3%} false matches and {true_accepts:.1%} true accepts"
+        show(arguments, check, summary, f"Bundle: {arguments.output / 'bundle'}")
+    return Exit.OK
+
+
+def check_dataset(arguments: Namespace) -> int:
+    findings = dataset_check.check(open_corpus(arguments.dataset, arguments.folder))
+    lines = [f"{name}: {value}" for name, value in findings["facts"].items()]
+    lines += [f"problem: {problem}" for problem in findings["problems"]] or ["No problems found."]
+    show(arguments, findings, *lines)
+    return Exit.NO if findings["problems"] else Exit.OK
+
+
+def tables(arguments: Namespace) -> int:
+    folders = {name: vars(arguments)[name] for name in ("frgc", "bosphorus", "eurecom") if vars(arguments)[name]}
+    if not folders.keys() - {"frgc"}:
+        raise FacediError("the tables are measured on --eurecom or --bosphorus; give at least one")
+
+    from facedi_tf.training.tables import Workbench
+
+    for table, lines in Workbench(folders, arguments.recipe, arguments.output).write(arguments.only):
+        show(arguments, table, *lines)
+    return Exit.OK

@@ -1,0 +1,60 @@
+"""RAP3DF: Kinect v2 frames from about 0.8 m (V1, `near`) and 1.2 m (V2, `far`)."""
+
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from facedi_tf.corpora.corpus import Corpus, Delivery, Protocol, Record
+from facedi_tf.scans import FacediError
+
+_NEAR_GALLERY = "k1_box_xyz_depth.data"
+_FAR_VARIATIONS = ("front", "left", "right", "up", "down", "burned")
+
+
+def listing(folder: Path) -> Corpus:
+    layout = f"rap3df_data/<id>/{_NEAR_GALLERY} and rap3df_data_02/database.json"
+    delivery = Delivery(folder, "RAP3DF", layout, "https://github.com/Piemontez/rap3df-database")
+    records = delivery.checked([*_near(delivery), *_far(delivery)])
+    development = set(files(__package__).joinpath("rap3df_development.txt").read_text().split())
+    everyone = {record.subject for record in records}
+    groups = {"": everyone, "_development": development, "_held_out": everyone - development}
+    protocols = {part + group: _protocol(part, people) for group, people in groups.items() for part in ("near", "far")}
+    return Corpus("rap3df", f"RAP3DF in {folder}", records, protocols)
+
+
+def _protocol(part: str, people: set[str]) -> Protocol:
+    return Protocol(
+        f"each person's frontal {part} frame against their others",
+        lambda r: r.session == part and r.subject in people and r.role == "gallery",
+        lambda r: r.session == part and r.subject in people,
+    )
+
+
+def _near(delivery: Delivery) -> Iterator[Record]:
+    for path in delivery.paths:
+        if path.name == _NEAR_GALLERY:
+            yield Record(f"near/{path.parent.name}/gallery", path.parent.name, "near", "gallery", "gallery", path)
+        elif path.name.endswith(_NEAR_GALLERY) and path.parent.name == "tests":
+            subject, frame = path.parents[1].name, path.name.removesuffix(_NEAR_GALLERY)
+            yield Record(f"near/{subject}/test_{frame}", subject, "near", "test", "probe", path)
+
+
+def _far(delivery: Delivery) -> Iterator[Record]:
+    index = delivery.named("database.json")
+    if index is None:
+        return
+    on_disk = {path.parts[-2:]: path for path in delivery.paths}
+    try:
+        for subject, frames in json.loads(index.read_bytes()).items():
+            # Folders with two `burned` frames seem to hold two people.
+            if not isinstance(frames, dict) or len(frames.get("burned") or []) > 1:
+                continue
+            for variation in _FAR_VARIATIONS:
+                for number, frame in enumerate(frames.get(variation) or []):
+                    name = Path(frame["depth_data_with_bg"]).name
+                    path = on_disk.get((subject, name), index.parent / subject / name)
+                    role = "gallery" if (variation, number) == ("front", 0) else "probe"
+                    yield Record(f"far/{subject}/{variation}_{path.stem[-3:]}", subject, "far", variation, role, path)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FacediError(f"{index}: is not RAP3DF's list of frames ({error!r})") from None

@@ -1,0 +1,1 @@
+"""Scores -> figures, curves and reports."""

@@ -1,0 +1,93 @@
+"""Reading a whole dataset to see whether it is what its reader expects."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facedi_tf.corpora import Corpus, Record, select
+from facedi_tf.corpora.corpus import NOSE_TIP, unreadable
+from facedi_tf.evaluation.bundles import in_parallel
+from facedi_tf.recognition import Face
+from facedi_tf.recognition.thesis import locate
+from facedi_tf.scans import FacediError, Scan, ScanError
+
+_MOST_NOSE_GAP_MM = 25
+_FACE_CENTRE, _FACE_RADIUS_MM = np.array([0, 0, -50]), 135  # in the head frame
+
+
+class _Finding(NamedTuple):
+    points: int
+    units: str
+    axes: str
+    has_nose: bool
+    problems: list[str]
+
+
+def check(corpus: Corpus) -> dict[str, Any]:
+    facts: dict[str, Any] = {"dataset": corpus.source}
+    problems = []
+    for name, count in corpus.counts().items():
+        published = corpus.published.get(name)
+        facts[name] = f"{count} (published: {published})" if published else count
+        if published and published != count:
+            problems.append(f"{count} {name}, where the published dataset has {published}")
+    for name in corpus.protocols:
+        try:
+            split = select(corpus, name)
+            facts[f"protocol {name}"] = f"{len(split.gallery)} gallery scans, {len(split.probes)} probes"
+        except FacediError:
+            facts[f"protocol {name}"] = "too few scans"
+
+    findings = []
+    outcomes = in_parallel(lambda record: _examine(corpus, record), corpus.records, "reading")
+    for record, outcome in zip(corpus.records, outcomes, strict=True):
+        if isinstance(outcome, ScanError):
+            problems.append(unreadable(record, outcome))
+        else:
+            findings.append(outcome)
+            problems += outcome.problems
+    facts["unreadable files"] = len(corpus.records) - len(findings)
+    facts["median points a scan"] = int(np.median([finding.points for finding in findings] or [0]))
+    facts["scans with a usable nose landmark"] = sum(finding.has_nose for finding in findings)
+    for name in ("units", "axes"):
+        counts = Counter(getattr(finding, name) for finding in findings)
+        facts[name] = ", ".join(f"{value} ({count} scans)" for value, count in counts.most_common())
+    return {"facts": facts, "problems": problems}
+
+
+def _face_in(scan: Scan) -> Face:
+    """Other units and axes are tried too, even where the format is documented."""
+    try:
+        return locate(scan)
+    except ScanError:
+        return locate(replace(scan, axes_known=scan.depth is not None, other_scales=(10.0, 1000.0)))
+
+
+def _examine(corpus: Corpus, record: Record) -> _Finding:
+    scan, landmarks, landmark_problems = corpus.read(record)
+    problems, where, has_nose = list(landmark_problems), record.path or record.key, scan.nose_tip is not None
+    try:
+        face = _face_in(scan)
+    except ScanError as error:
+        return _Finding(len(scan.points), "unknown", "unknown", has_nose, [*problems, f"{where}: {error.cause}"])
+
+    scale = float(np.linalg.norm(face.scan.points.std(0)) / np.linalg.norm(scan.points.std(0)))
+    as_read = np.allclose(face.scan.points[:50], scan.points[:50] * scale, atol=0.5)
+    if corpus.published and (abs(scale - 1) > 0.01 or not as_read):
+        problems.append(f"{where}: the face shows best in other units or axes than this dataset's format gives")
+    elif as_read:
+        off = [
+            name
+            for name, point in landmarks.items()
+            if np.linalg.norm((point - face.nose_tip) @ face.pose - _FACE_CENTRE) > _FACE_RADIUS_MM
+        ]
+        if has_nose and np.linalg.norm(landmarks[NOSE_TIP] - face.nose_tip) > _MOST_NOSE_GAP_MM:
+            off.append(NOSE_TIP)
+        if off:
+            problems.append(
+                f"{where}: these landmarks are off the face, or off the nose: {', '.join(sorted(set(off)))}"
+            )
+    units = f"{scan.unit_mm * scale:.3g} mm a unit"
+    return _Finding(len(scan.points), units, "upright as read" if as_read else "needed turning", has_nose, problems)

@@ -1,0 +1,103 @@
+"""A bundle -> files to deploy, each checked against Keras before it is put in place."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.files import replacing
+from facedi_tf.bundles.lite import Arrays, LiteModel
+from facedi_tf.corpora import Corpus, open_corpus
+from facedi_tf.exporting import convert
+from facedi_tf.exporting.quantize import quantize
+from facedi_tf.exporting.samples import Sample, samples
+from facedi_tf.models.compact.model import CompactModel
+from facedi_tf.models.thesis import ThesisModel
+from facedi_tf.recognition.serving import predict_request
+from facedi_tf.scans import FacediError
+
+_LEAST_COSINE = {"float32": 0.999, "float16": 0.999, "dynamic": 0.99, "int8": 0.99}
+_SAMPLES = 96  # a quarter check, and the others calibrate
+
+
+class Exported(NamedTuple):
+    path: Path
+    cosine: float  # the lowest against Keras
+
+
+def export(
+    bundle: Bundle, folder: Path, formats: Sequence[str], precisions: Sequence[str], corpus: Corpus | None = None
+) -> Iterator[Exported]:
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays = bundle.weights()
+    model = (
+        CompactModel.from_arrays(arrays)
+        if bundle.kind == "compact"
+        else ThesisModel.from_arrays(bundle.settings, arrays)
+    )
+    del arrays
+    inputs = samples(bundle, corpus or open_corpus("synthetic"), _SAMPLES)
+    checked, calibration = inputs[: len(inputs) // 4], inputs[len(inputs) // 4 :]
+    functions = convert.functions(model)
+    expected = [functions[name](**arrays) for name, arrays in checked]
+
+    def agreement(run: Callable[..., Arrays], precision: str, what: str) -> float:
+        actual = [run(name, **arrays) for name, arrays in checked]
+        cosine = float(
+            np.min(
+                [
+                    _cosine(got[key], want[key])
+                    for got, want in zip(actual, expected, strict=True)
+                    for key in ("embedding", "scores")
+                    if key in want
+                ]
+            )
+        )
+        if not cosine >= _LEAST_COSINE[precision]:
+            raise FacediError(
+                f"the {what} export differs from Keras (cosine {cosine:.4f}, at least {_LEAST_COSINE[precision]} needed), so it was not written"
+            )
+        return cosine
+
+    if "saved_model" in formats:
+        # TensorFlow Serving loads a numbered folder as soon as it appears, so it is built elsewhere.
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+            staged = Path(scratch, "model")
+            convert.to_saved_model(model, staged, bundle.manifest)
+            _write_warmup(staged, samples(bundle, open_corpus("synthetic/tiny"), 8))
+            loaded = tf.saved_model.load(str(staged))
+            cosine = agreement(lambda name, **arrays: loaded.signatures[name](**arrays), "float32", "SavedModel")
+            path = staged.rename(_next_version(folder / "saved_model"))
+        yield Exported(path, cosine)
+    if "tflite" in formats:
+        unquantised = convert.to_tflite(model)
+        for precision in precisions:
+            content = quantize(unquantised, precision, calibration)
+            cosine = agreement(LiteModel(content), precision, f"{precision} TFLite")
+            with replacing(path := folder / f"model_{precision}.tflite") as partial:
+                partial.write_bytes(content)
+            yield Exported(path, cosine)
+    bundle.save_manifest(folder)
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.dot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second)))
+
+
+def _next_version(folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    return folder / str(1 + max((int(path.name) for path in folder.iterdir() if path.name.isdigit()), default=0))
+
+
+def _write_warmup(folder: Path, synthetic: list[Sample]) -> None:
+    """One request for each signature. The faces are synthetic, so that nobody's ships with the model."""
+    (folder / "assets.extra").mkdir()
+    with tf.io.TFRecordWriter(str(folder / "assets.extra" / "tf_serving_warmup_requests")) as writer:
+        for name, arrays in dict(synthetic).items():
+            log = prediction_log_pb2.PredictLog(request=predict_request("facedi", name, arrays))
+            writer.write(prediction_log_pb2.PredictionLog(predict_log=log).SerializeToString())

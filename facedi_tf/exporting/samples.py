@@ -1,0 +1,41 @@
+"""Inputs for calibrating and checking an export."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.lite import Arrays
+from facedi_tf.corpora import Corpus
+from facedi_tf.preprocessing import Preprocessing, depth_images
+from facedi_tf.recognition.thesis import locate, thesis_face
+from facedi_tf.scans import FacediError, Scan, ScanError
+
+Sample = tuple[str, Arrays]  # a signature's name and inputs
+
+
+def samples(bundle: Bundle, corpus: Corpus, count: int) -> list[Sample]:
+    found = list(itertools.islice(_stream(bundle, corpus), count))
+    if len(found) < 8:
+        raise FacediError(f"{corpus.source}: has too few usable scans to check an export; it needs 8")
+    return found
+
+
+def _stream(bundle: Bundle, corpus: Corpus) -> Iterator[Sample]:
+    for index in np.random.default_rng(0).permutation(len(corpus.records)):
+        try:
+            yield from _inputs(bundle, corpus.read(corpus.records[index]).scan)
+        except ScanError:
+            continue
+
+
+def _inputs(bundle: Bundle, scan: Scan) -> Iterator[Sample]:
+    if bundle.kind == "thesis":
+        image = depth_images(thesis_face(scan, Preprocessing(**bundle.settings["preprocessing"])))[0]
+        yield "embed_image", {"depth_image": image.astype(np.float32)}
+        return
+    scan = scan if scan.nose_tip is not None else locate(scan).scan  # upright, in mm
+    yield "embed_points", {"points": scan.points}
+    if scan.depth is not None and scan.camera is not None:
+        yield "embed_depth", {"depth": scan.depth, "intrinsics": scan.camera.intrinsics}

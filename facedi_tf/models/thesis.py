@@ -1,0 +1,69 @@
+"""The thesis's model as a whole: a network for each descriptor, with encoding and fusion around them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from facedi_tf.descriptors import CHANNELS, descriptor_image
+from facedi_tf.models import weights
+from facedi_tf.models.cabnet import cabnet_c, cabnet_fe
+from facedi_tf.preprocessing.depth_image import SIZE
+
+# Section 6.2 gives these. Any other set of descriptors is weighted equally.
+SCORE_WEIGHTS = {("3dlbp", "sigmoid"): (0.6, 0.4), ("depth", "3dlbp", "sigmoid"): (0.3, 0.4, 0.3)}
+
+
+def score_weights(descriptors: Sequence[str]) -> tuple[float, ...]:
+    return SCORE_WEIGHTS.get(tuple(descriptors), (1 / len(descriptors),) * len(descriptors))
+
+
+@dataclass(frozen=True)
+class Architecture:
+    model: str
+    width: float
+    conv_layers: int = 3
+
+    def build(self, descriptor: str, classes: int) -> keras.Model:
+        channels = CHANNELS.get(descriptor, 3)
+        if self.model == "cabnet_c":
+            return cabnet_c(classes, channels, self.conv_layers, self.width)
+        return cabnet_fe(classes, channels, self.width)
+
+
+def backbone(network: keras.Model) -> keras.Model:
+    return network.get_layer("backbone")
+
+
+@dataclass
+class ThesisModel:
+    """`settings` is the bundle's: architecture, descriptors, stretch, preprocessing, classes and people."""
+
+    settings: dict[str, Any]
+    networks: dict[str, keras.Model]
+
+    @classmethod
+    def from_arrays(cls, settings: dict[str, Any], arrays: dict[str, Any]) -> "ThesisModel":
+        architecture = Architecture(**settings["architecture"])
+        networks = {name: architecture.build(name, settings["classes"]) for name in settings["descriptors"]}
+        weights.restore(networks, arrays)
+        return cls(settings, networks)
+
+    def arrays(self) -> dict[str, Any]:
+        return weights.arrays_of(self.networks)
+
+    def signatures(self) -> dict[str, tuple[Callable[..., dict[str, tf.Tensor]], dict[str, tuple[int | None, ...]]]]:
+        return {"embed_image": (self.embed, {"depth_image": (SIZE, SIZE)})}
+
+    def embed(self, depth_image: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The concatenated features and, for a classifier, the fused probability of each of its people."""
+        image = tf.cast(tf.clip_by_value(depth_image, 0, 255), tf.int32)
+        features, scores = [], []
+        for (name, network), weight in zip(self.networks.items(), score_weights(list(self.networks)), strict=True):
+            encoded = descriptor_image(name, image, self.settings["stretch"], keras.ops)
+            features.append(backbone(network)(tf.cast(encoded, tf.float32)[None]))
+            scores.append(weight * tf.nn.softmax(network.get_layer("output")(features[-1]))[0])
+        outputs = {"embedding": tf.math.l2_normalize(tf.concat(features, 1))[0]}
+        return outputs | ({"scores": sum(scores[1:], scores[0])} if self.settings["people"] else {})

@@ -1,0 +1,87 @@
+"""A time-of-flight pixel reads the mean delay of all the light that reaches it.
+
+Light that has bounced is late, and tells most on steep surfaces, which get little direct light. So
+these cameras thin the nose and deepen the eyes, by amounts that change as the head turns.
+"""
+
+import numba
+import numpy as np
+from scipy import ndimage
+
+_RINGS_MM = np.array([4.5, 9, 17, 32, 60])
+_GAINS = np.array([3.2, 1.8, 0.75, 0.4, 0.4])  # tight hollows bounce light many times
+_SPOKES = 6
+
+
+def time_of_flight(
+    depth: np.ndarray, near: np.ndarray, blur: float, pixel_mm: float, distance: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns depth, and where there is enough light to read it. `near` masks the subject."""
+    filled = np.where(near, depth, np.float32(distance + 300))
+    down, right = (np.clip(slope, -6, 6) for slope in np.gradient(filled, pixel_mm))
+    facing = near / np.sqrt(1 + down**2 + right**2)
+
+    # The lamp sits beside the lens, so close up one side of the nose lies in its shadow.
+    lamp_angle = rng.uniform(20, 110) / distance
+    shift = rng.choice([-1, 1]) * max(1, round(rng.uniform(30, 70) * lamp_angle / pixel_mm))
+    behind = (filled - np.roll(filled, shift, 1)) / (abs(shift) * pixel_mm)
+    shade = np.clip((behind - 0.4) * lamp_angle * rng.uniform(0, 18), 0, 0.9)
+    direct = facing ** rng.uniform(1, 1.5) * (1 - shade) + 0.12
+
+    bounced = _bounced_delay(filled, down * facing, right * facing, facing, pixel_mm, rng.uniform(0, 7))
+    # The shoulders lie below and behind the face, and light whatever looks toward them, the jaw most of all.
+    sideways, behind = rng.uniform(0.2, 0.8) * right, rng.uniform(0.05, 0.6)
+    shoulders = sum(rng.uniform(0.6, 1.4) * np.maximum(down + side * sideways - behind, 0) for side in (-1, 1))
+    shoulders *= facing * np.linspace(rng.uniform(0.3, 1), 1.4, len(depth), dtype=np.float32)[:, None]
+    late = rng.uniform(0.5, 4) * bounced + rng.uniform(0, 4.5) * shoulders + rng.uniform(0, 0.4) + 3 * shade
+    delayed = depth + np.minimum(late / direct, 30)
+
+    # The lens spreads each point, with a wide faint halo, so bright surfaces grow and dim edges drift toward them.
+    light, backdrop = direct * near, ~near * rng.uniform(0, 0.04)
+    images = np.array([light, backdrop, light * delayed + backdrop * filled], np.float32)
+    core = ndimage.gaussian_filter(images, blur, axes=(1, 2), truncate=3)
+    halo = ndimage.uniform_filter(images, 2 * round(rng.uniform(5, 16) / pixel_mm) + 1, axes=(1, 2))
+    light, backdrop, total = core + rng.uniform(0, 0.05) * halo
+    lit = near | (core[0] > rng.uniform(0.003, 0.05))
+    return np.where(lit, total / (light + backdrop + 1e-9), depth), lit
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def _bounced_delay(
+    depth: np.ndarray, down: np.ndarray, right: np.ndarray, facing: np.ndarray, pixel_mm: float, phase: float
+) -> np.ndarray:
+    """One diffuse bounce: the light that each pixel gets from rings of others, times its extra path in mm.
+
+    The normal is (down, right, -facing) along rows, columns and depth.
+    """
+    height, width = depth.shape
+    total = np.zeros_like(depth)
+    for ring, radius in enumerate(_RINGS_MM):
+        for spoke in range(_SPOKES):
+            angle = phase + 2 * np.pi * (spoke + ring * 0.382) / _SPOKES
+            rows, columns = round(radius * np.sin(angle) / pixel_mm), round(radius * np.cos(angle) / pixel_mm)
+            dy, dx, share = (
+                np.float32(rows * pixel_mm),
+                np.float32(columns * pixel_mm),
+                np.float32(_GAINS[ring] * 0.65 * radius**2 / _SPOKES),
+            )
+            first, count = max(0, -columns), width - abs(columns)
+            for row in range(max(0, -rows), min(height, height - rows)):
+                # Slices with plain indices are what numba turns into vector instructions.
+                here, there = slice(first, first + count), slice(first + columns, first + columns + count)
+                out, z, nd, nr, nf = (
+                    total[row, here],
+                    depth[row, here],
+                    down[row, here],
+                    right[row, here],
+                    facing[row, here],
+                )
+                other = row + rows
+                z2, nd2, nr2, nf2 = depth[other, there], down[other, there], right[other, there], facing[other, there]
+                for i in range(count):
+                    dz = z2[i] - z[i]
+                    squared = dy * dy + dx * dx + dz * dz + np.float32(1)
+                    receives = max(nd[i] * dy + nr[i] * dx - nf[i] * dz, np.float32(0))
+                    sends = max(nf2[i] * dz - nd2[i] * dy - nr2[i] * dx, np.float32(0))
+                    out[i] += share * receives * sends * (np.sqrt(squared) + dz) / (squared * squared)
+    return total

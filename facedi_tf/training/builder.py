@@ -1,0 +1,60 @@
+"""What the TFDS builders in `datasets/` have in common."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+
+from facedi_tf.corpora import Corpus, open_corpus
+from facedi_tf.preprocessing import Preprocessing
+from facedi_tf.training.examples import ARRAYS, TEXT, make_example
+
+# Or looking a builder up by name asks Google Cloud Storage for the list of community datasets.
+tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+
+
+class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """One split, `scans`; protocols choose gallery and probes from it.
+
+    With `use_beam`, examples are made on the Beam runner of the `DownloadConfig`. With
+    `preprocessing`, each also holds the thesis's depth images.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    HOMEPAGE: str | None = None
+    CITATION: str | None = None
+
+    def __init__(self, *, use_beam: bool = False, preprocessing: Preprocessing | None = None, **kwargs: Any) -> None:
+        self._use_beam, self._preprocessing = use_beam, preprocessing
+        super().__init__(**kwargs)
+
+    def corpus(self, dl_manager: tfds.download.DownloadManager) -> Corpus:
+        # The `manual_dir` property would refuse a missing folder first, without saying what belongs in it.
+        return open_corpus(self.name, Path(dl_manager._manual_dir))
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features: dict[str, Any] = {name: tfds.features.Text() for name in TEXT}
+        features["landmark_names"] = tfds.features.Sequence(tfds.features.Text())
+        for name, (shape, kind) in ARRAYS.items():
+            features[name] = tfds.features.Tensor(
+                shape=shape, dtype=kind, encoding="bytes" if None in shape else "none"
+            )
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=tfds.features.FeaturesDict(features),
+            homepage=self.HOMEPAGE,
+            citation=self.CITATION,
+            disable_shuffling=not self._use_beam,  # shuffling would hold up to 1 GB of scans in memory
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        return {"scans": self._generate_examples(self.corpus(dl_manager))}
+
+    def _generate_examples(self, corpus: Corpus) -> Any:
+        make = partial(make_example, read=corpus.read, preprocessing=self._preprocessing)
+        if self._use_beam:
+            beam = tfds.core.lazy_imports.apache_beam
+            return beam.Create(corpus.records) | beam.Map(make)
+        return ((index, make(record)[1]) for index, record in enumerate(corpus.records))

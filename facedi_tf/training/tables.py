@@ -1,0 +1,117 @@
+"""The papers' tables, measured. `tables.json` holds each one's runs and published figures."""
+
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from facedi_tf.corpora import open_corpus, select
+from facedi_tf.evaluation.bundles import evaluate_bundle
+from facedi_tf.evaluation.report import write_report
+from facedi_tf.recognition import Recognizer
+from facedi_tf.scans import FacediError
+from facedi_tf.training.cache import digest
+from facedi_tf.training.config import Config
+from facedi_tf.training.run import train_and_evaluate
+
+Json = dict[str, Any]
+TABLES: Json = json.loads(files(__package__).joinpath("tables.json").read_text())
+_OURS = {"label": "facedi's compact model", "method": "compact"}
+
+
+class Workbench:
+    """`folders` maps dataset names to their folders. Without FRGC, pretraining is on synthetic faces."""
+
+    def __init__(self, folders: dict[str, Path], recipe: str, output: Path) -> None:
+        self.folders, self.recipe, self.output = folders, recipe, output
+        self.corpora = {name: open_corpus(name, folder) for name, folder in folders.items()}
+        self.fingerprints = {name: corpus.fingerprint() for name, corpus in self.corpora.items()}
+        self.pretraining = "frgc" if "frgc" in folders else "synthetic"
+        self.recognizer = Recognizer.load()
+
+    def write(self, only: list[str] | None) -> Iterator[tuple[Json, list[str]]]:
+        """Yields each table as it finishes, with its Markdown, and keeps `tables.md` and `tables.json` up to date."""
+        possible = [name for name, table in TABLES.items() if table["dataset"] in self.folders]
+        if unknown := set(only or []) - set(possible):
+            raise FacediError(f"no table {min(unknown)} for these datasets; choose from {', '.join(possible)}")
+        tables = []
+        for name in only or possible:
+            tables.append(self._measure(name))
+            (self.output / "tables.json").write_text(json.dumps(tables, indent=2))
+            (self.output / "tables.md").write_text("\n".join(line for table in tables for line in _markdown(table)))
+            yield tables[-1], _markdown(tables[-1])
+
+    def _measure(self, name: str) -> Json:
+        table = TABLES[name]
+        corpus, columns, rows = self.corpora[table["dataset"]], table["columns"], []
+        for row in [*table["rows"], _OURS]:
+            measured = []
+            for column in columns:
+                run = None if row is _OURS else table["run"] | row.get("run", {})
+                figures = self._report(table["dataset"], column["protocol"], run)["results"].get(row["method"])
+                measured.append(figures and round(100 * figures[column.get("figure", "rank_1")], 2))
+            published = row.get("published") if corpus.is_published_set else None
+            rows.append({"label": row.get("label", row["method"]), "measured": measured, "published": published})
+        headings = [f"{column['title']}, {len(select(corpus, column['protocol']).probes)} probes" for column in columns]
+        comparison = (
+            "Published figures are in brackets."
+            if corpus.is_published_set
+            else "This is not the whole published dataset, so no published figures are shown."
+        )
+        pretrained = table["run"]["model"] != "svm" and table["run"].get("epochs") != 0
+        note = (
+            f"Percent, on {corpus.source}. {comparison}"
+            + f" Recipe {self.recipe}, pretrained on {self.pretraining}." * pretrained
+        )
+        return {"table": name, "title": table["title"], "note": note, "columns": headings, "rows": rows}
+
+    def _report(self, dataset: str, protocol: str, run: Json | None) -> Json:
+        """A finished run is read back. Unfinished ones share a cache, so each network is pretrained once."""
+        model = run["model"] if run else "compact"
+        inputs = (
+            run,
+            self.recipe,
+            self.recognizer.bundle.fingerprint,
+            self.fingerprints[dataset],
+            self.fingerprints.get("frgc"),
+        )
+        folder = self.output / f"{dataset}-{protocol}-{model}-{digest(*inputs)[:8]}"
+        if (folder / "report.json").exists():
+            return json.loads((folder / "report.json").read_text())
+        corpus = self.corpora[dataset]
+        if run is None:
+            split = select(corpus, protocol)
+            return write_report(folder, corpus, split, evaluate_bundle(self.recognizer, corpus, split))
+
+        needs_colour = [dataset] + [self.pretraining] * (run["mode"] == "feature_extraction")
+        has_colour = all(
+            name in self.corpora and any(r.colour for r in self.corpora[name].records) for name in needs_colour
+        )
+        descriptors = tuple(run.get("descriptors", Config.descriptors + ("rgb",) * has_colour))
+        config = Config(
+            **run | {"descriptors": descriptors},
+            output_dir=folder,
+            cache_dir=self.output / "cache",
+            recipe=self.recipe,
+            dataset=self.pretraining,
+            manual_dir=self.folders.get("frgc"),
+            eval_dataset=dataset,
+            eval_manual_dir=self.folders[dataset],
+            protocol=protocol,
+        )
+        return train_and_evaluate(config, with_bundle=False) or {}
+
+
+def _markdown(table: Json) -> list[str]:
+    def cell(measured: float | None, published: float | None) -> str:
+        return ("not run" if measured is None else f"{measured:.1f}") + (
+            "" if published is None else f" ({published:.1f})"
+        )
+
+    lines = [f"## Table {table['table']}: {table['title']}", "", f"| Method | {' | '.join(table['columns'])} |"]
+    lines.append("|---" * (len(table["columns"]) + 1) + "|")
+    for row in table["rows"]:
+        cells = map(cell, row["measured"], row["published"] or [None] * len(row["measured"]))
+        lines.append(f"| {row['label']} | {' | '.join(cells)} |")
+    return [*lines, "", table["note"], ""]
