@@ -128,7 +128,7 @@ def _dressed_person(
     body_offset = (rotation - body) @ _NECK
     worn = props.OCCLUDERS[conditions.occluder](rng) if conditions.occluder else []
     # The flesh under the jaw stretches when the head tips back, and folds when it nods.
-    fold = rng.normal(0, 1.5) + rng.uniform(0, 0.3) * min(conditions.pitch, 0.5 * conditions.pitch)
+    fold = rng.normal(0, 1.5) + rng.uniform(0.03, 0.36) * min(conditions.pitch, 0.7 * conditions.pitch)
     vertices = vertices + model.normals * (np.float32(fold) * np.exp(-np.square((model.below_jaw + 4) / 20)))[:, None]
     head = props.groomed_head(model, vertices, rng, conditions.beard)
     if rng.random() < 0.3:

@@ -64,7 +64,7 @@ class FaceModel:
     @cached_property
     def dark_patches(self) -> np.ndarray:
         """(4, V) weights for eyes, eye sockets, brows and mouth, which return a sensor's light weakly."""
-        centres = np.array([[31, 29], [36, 32], [33, 53], [0, -38]], np.float32)
+        centres = np.array([[31, 29], [41, 34], [33, 53], [0, -38]], np.float32)
         widths = np.array([[11, 6], [19, 13], [17, 5], [23, 9]], np.float32)
         position = np.column_stack([np.abs(self.mean[:, 0]), self.mean[:, 1]])
         return np.exp(-0.5 * np.square((position - centres[:, None]) / widths[:, None]).sum(-1)) * self.is_face

@@ -17,9 +17,9 @@ def groomed_head(model: FaceModel, vertices: np.ndarray, rng: Rng, beard: bool) 
     """The head with a random hairline, fringe and thickness of hair, and perhaps a beard."""
     longitude, latitude = model.angles
     side = np.abs(longitude)
-    front = rng.uniform(20, 40) if rng.random() < 0.12 else rng.uniform(46, 70)
+    front = rng.uniform(20, 40) if rng.random() < 0.12 else rng.uniform(48, 72)
     parting = rng.normal(0, 0.1) * np.clip(longitude, -60, 60)
-    hairline = np.interp(side, [0, 45, rng.uniform(65, 92), 105, 130], [front, front, 28, 15, -25]) + parting
+    hairline = np.interp(side, [0, 45, rng.uniform(65, 92), 105, 130], [front, front, 34, 15, -25]) + parting
     hair = np.clip((latitude - hairline) / rng.uniform(4, 18), 0, 1) * (rng.random() < 0.93)
     height = hair * rng.uniform(2, 18) * (1 + rng.uniform(0, 1.5) * np.clip(latitude / 60, 0, 1))
     if beard:

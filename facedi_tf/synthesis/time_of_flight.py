@@ -21,11 +21,12 @@ def time_of_flight(
     down, right = (np.clip(slope, -6, 6) for slope in np.gradient(filled, pixel_mm))
     facing = near / np.sqrt(1 + down**2 + right**2)
 
-    # The lamp sits beside the lens, so close up one side of the nose lies in its shadow.
-    lamp_angle = rng.uniform(20, 110) / distance
-    shift = rng.choice([-1, 1]) * max(1, round(rng.uniform(30, 70) * lamp_angle / pixel_mm))
-    behind = (filled - np.roll(filled, shift, 1)) / (abs(shift) * pixel_mm)
-    shade = np.clip((behind - 0.4) * lamp_angle * rng.uniform(0, 18), 0, 0.9)
+    # The lamps sit beside the lens, so close up the sides of the nose lie in shadow, one more than the other.
+    side, lamp_angle = rng.choice([-1, 1]), rng.uniform(30, 110) / distance
+    reach, strength = max(1, round(rng.uniform(30, 70) * lamp_angle / pixel_mm)), lamp_angle * rng.uniform(0, 18)
+    one, other = ((filled - np.roll(filled, reach * way, 1)) / (reach * pixel_mm) for way in (side, -side))
+    shade = np.clip(strength * np.maximum(one - 0.4, rng.uniform(0, 0.7) * (other - 0.4)), 0, 0.9)
+    shade *= ndimage.minimum_filter(near, (1, 4 * reach + 3))  # the outline of the head is not in a shadow
     direct = facing ** rng.uniform(1, 1.5) * (1 - shade) + 0.12
 
     bounced = _bounced_delay(filled, down * facing, right * facing, facing, pixel_mm, rng.uniform(0, 7))
@@ -33,15 +34,15 @@ def time_of_flight(
     sideways, behind = rng.uniform(0.2, 0.8) * right, rng.uniform(0.05, 0.6)
     shoulders = sum(rng.uniform(0.6, 1.4) * np.maximum(down + side * sideways - behind, 0) for side in (-1, 1))
     shoulders *= facing * np.linspace(rng.uniform(0.3, 1), 1.4, len(depth), dtype=np.float32)[:, None]
-    late = rng.uniform(0.5, 4) * bounced + rng.uniform(0, 4.5) * shoulders + rng.uniform(0, 0.4) + 3 * shade
-    delayed = depth + np.minimum(late / direct, 30)
+    late = rng.uniform(0.2, 2.8) * bounced + rng.uniform(0.3, 5) * shoulders + rng.uniform(0, 0.3) + 3 * shade
+    delayed = depth + np.minimum(late / direct, rng.uniform(8, 25))
 
     # The lens spreads each point, with a wide faint halo, so bright surfaces grow and dim edges drift toward them.
-    light, backdrop = direct * near, ~near * rng.uniform(0, 0.04)
+    light, backdrop = direct * near, ~near * 0.04 * rng.random() ** 3
     images = np.array([light, backdrop, light * delayed + backdrop * filled], np.float32)
     core = ndimage.gaussian_filter(images, blur, axes=(1, 2), truncate=3)
     halo = ndimage.uniform_filter(images, 2 * round(rng.uniform(5, 16) / pixel_mm) + 1, axes=(1, 2))
-    light, backdrop, total = core + rng.uniform(0, 0.05) * halo
+    light, backdrop, total = core + rng.uniform(0, 0.07) * halo
     lit = near | (core[0] > rng.uniform(0.003, 0.05))
     return np.where(lit, total / (light + backdrop + 1e-9), depth), lit
 

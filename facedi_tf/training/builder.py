@@ -1,5 +1,6 @@
 """What the TFDS builders in `datasets/` have in common."""
 
+import inspect
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,12 @@ class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     def __init__(self, *, use_beam: bool = False, preprocessing: Preprocessing | None = None, **kwargs: Any) -> None:
         self._use_beam, self._preprocessing = use_beam, preprocessing
         super().__init__(**kwargs)
+
+    @tfds.core.utils.classproperty
+    @classmethod
+    def code_path(cls) -> Path:
+        """TFDS's own lookup fails for a namespace package that is installed as editable."""
+        return tfds.core.Path(inspect.getfile(cls))
 
     def corpus(self, dl_manager: tfds.download.DownloadManager) -> Corpus:
         # The `manual_dir` property would refuse a missing folder first, without saying what belongs in it.

@@ -36,7 +36,7 @@ class Recipe:
 
 
 _QUICK = Recipe(1 / 8, "muon", 2e-3, 12, 12, False, 50, Stage(2000, 400), Stage(4000, 600), Stage(6000, 500))
-_FULL = replace(_QUICK, finder=Stage(16_000, 2500), locator=Stage(48_000, 5000), embedder=Stage(140_000, 9000))
+_FULL = replace(_QUICK, finder=Stage(14_000, 2500), locator=Stage(40_000, 4000), embedder=Stage(100_000, 6000))
 RECIPES = {
     "quick": _QUICK,
     "thesis": replace(

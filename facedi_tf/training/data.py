@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -75,7 +76,8 @@ class Dataset:
             preprocessing=preprocessing,
             **options,
         )
-        builder.download_and_prepare(download_config=download)
+        with redirect_stdout(None):  # TFDS announces a download, though there is none
+            builder.download_and_prepare(download_config=download)
         return builder
 
     def map(
