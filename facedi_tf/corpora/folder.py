@@ -21,6 +21,10 @@ def listing(folder: Path) -> Corpus:
     records = _listed(root, index, files) if index else _found(root, files)
     if not records:
         raise FacediError(f"{folder}: no scans there; expected <subject>/<scan>, such as ada/front.ply")
+    if garbled := next(
+        (record for record in records if record.key.encode(errors="ignore").decode() != record.key), None
+    ):
+        raise FacediError(f"{garbled.path}: the file's name is not UTF-8; rename it")
     protocol = by_role("the roles in scans.csv, or else each person's first scan against their others")
     return Corpus("folder", str(folder), _with_roles(records), {"default": protocol})
 

@@ -65,7 +65,7 @@ def _cloud(axes: Axes, points: np.ndarray, title: str) -> None:
     axes.scatter(
         x,
         y,
-        min(30, 90_000 / len(x)),
+        min(40, 220_000 / len(x)),
         z,
         marker="s",
         cmap="magma",

@@ -1,6 +1,8 @@
 """Smaller TFLite files. Only the networks change: int8 would corrupt 3DLBP's bits and the geometry."""
 
+import io
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 
 from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer import qtyping, quantizer
@@ -9,28 +11,31 @@ from facedi_tf.bundles.lite import Arrays
 
 _Operation = qtyping.TFLOperationName
 _WEIGHTED = (_Operation.CONV_2D, _Operation.FULLY_CONNECTED)
-_NETWORKS = r"\b(backbone|embedder|finder|locator)(_\d+)?/"
-# The finder and locator give positions, which 8-bit activations would make coarse.
-_INTEGER_NETWORKS = r"\b(backbone|embedder)(_\d+)?/"
+_EMBEDDING_NETWORKS = r"\b(backbone|embedder)(_\d+)?/"
+_LOCATING_NETWORKS = r"\b(finder|locator)(_\d+)?/"  # 8 bits would move the pose, so these stop at float16
+_SMALL_FILE = 8 << 20
 
 
 def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]] = ()) -> bytes:
     """`samples` holds signature names and inputs, from which int8 learns the activations' ranges."""
     if precision == "float32":
-        return _with_short_names(tflite)
-    tool, ranges = quantizer.Quantizer(tflite), None
+        return tflite
+    tool, halve = quantizer.Quantizer(tflite), quantizer.AlgorithmName.FLOAT_CASTING
     for operation in _WEIGHTED:
+        tool.add_weight_only_config(_LOCATING_NETWORKS, operation, 16, algorithm_key=halve)
         if precision == "float16":
-            tool.add_weight_only_config(_NETWORKS, operation, 16, algorithm_key=quantizer.AlgorithmName.FLOAT_CASTING)
-        else:
-            tool.add_dynamic_config(_NETWORKS, operation, 8)
-    if precision == "int8":
-        for operation in (*_WEIGHTED, _Operation.MAX_POOL_2D, _Operation.RESHAPE):
-            tool.add_static_config(_INTEGER_NETWORKS, operation, 8, 8)
-        inputs = {name: [arrays for other, arrays in samples if other == name] for name, _ in samples}
-        ranges = tool.calibrate(inputs, num_threads=1)
-    result = tool.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-    return _with_short_names(bytes(result.quantized_model))
+            tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 16, algorithm_key=halve)
+        elif precision == "dynamic":
+            tool.add_dynamic_config(_EMBEDDING_NETWORKS, operation, 8)
+    with redirect_stderr(io.StringIO()):  # its progress bars cannot all be turned off
+        ranges = None
+        if precision == "int8":
+            for operation in (*_WEIGHTED, _Operation.MAX_POOL_2D, _Operation.RESHAPE):
+                tool.add_static_config(_EMBEDDING_NETWORKS, operation, 8, 8)
+            inputs = {name: [arrays for other, arrays in samples if other == name] for name, _ in samples}
+            ranges = tool.calibrate(inputs, num_threads=1)
+        quantised = bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
+    return _with_short_names(quantised) if precision == "float16" and len(quantised) < _SMALL_FILE else quantised
 
 
 def _with_short_names(tflite: bytes) -> bytes:

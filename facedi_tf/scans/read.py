@@ -1,6 +1,5 @@
 """`read_scan`: any supported file -> `Scan`."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
@@ -44,6 +43,7 @@ def is_scan_file(path: Path) -> bool:
     return listed and not path.name.startswith(".") and path.name.lower() != "scans.csv"
 
 
+@np.errstate(all="ignore")  # damaged numbers overflow on their way to being dropped
 def read_scan(path: str | Path, camera: Camera | str | Path | None = None, units: str | None = None) -> Scan:
     """Read a depth image, point cloud or mesh.
 
@@ -84,8 +84,7 @@ def _read(path: Path) -> Scan | np.ndarray | tuple[np.ndarray, np.ndarray]:
         raise ScanError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB" if size else "is empty")
     reader = _reader(_READERS[suffix])
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return reader(path)
+        return reader(path)
     except ScanError:
         raise
     except Exception as error:  # each parsing library has its own idea of what a damaged file raises

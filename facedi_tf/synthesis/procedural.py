@@ -10,22 +10,22 @@ from facedi_tf.synthesis.meshes import grid_triangles
 # One row for each feature, mirrored in x: centre x and y, width in x and y, height (all mm).
 _FEATURES = np.array(
     [
-        [0, 0, 9, 10, 15],  # nose tip
-        [0, 21, 7, 16, 11],  # nose bridge
-        [14, -6, 6, 6, 6],  # nostril wings
-        [31, 31, 14, 9, -9],  # eye sockets
-        [31, 29, 8, 5, 3],  # eyeballs
-        [27, 50, 22, 8, 3],  # brows
-        [46, 4, 16, 15, 6],  # cheekbones
-        [0, -28, 19, 6, 8],  # upper lip
-        [0, -43, 17, 6, 9],  # lower lip
-        [0, -69, 21, 13, 19],  # chin
-        [40, -50, 18, 18, 5],  # jaw
-        [0, 76, 35, 20, 6],  # forehead
+        [0, 0, 10, 11, 19],  # nose tip
+        [0, 21, 9, 16, 17],  # nose bridge
+        [13, 1, 5, 5, 5],  # nostril wings
+        [22, 33, 19, 14, -13],  # eye sockets
+        [32, 30, 8, 8, 5],  # eyeballs
+        [31, 53, 22, 11, 8],  # brows
+        [49, 1, 15, 15, 5],  # cheekbones
+        [0, -26, 19, 7, 15],  # upper lip
+        [0, -43, 15, 4, 12],  # lower lip
+        [0, -73, 23, 18, 26],  # chin
+        [42, -48, 23, 23, 8],  # jaw
+        [0, 80, 41, 22, 6],  # forehead
     ],
     float,
 )
-_SKULL = np.array([76.0, 116.0, 92.0, 0.16])  # radii in x, y and z; narrowing toward the chin
+_SKULL = np.array([74.0, 112.0, 64.0, 0.11])  # radii in x, y and z (at the front); narrowing toward the chin
 
 # Mirrored patches that an expression moves: centre x and y, width, then the motion in x, y and z.
 _EXPRESSIONS = {
@@ -48,7 +48,7 @@ def _head(features: np.ndarray, skull: np.ndarray) -> np.ndarray:
     ring = np.abs(np.cos(latitude)) ** 0.75
     x = skull[0] * ring * np.sin(longitude) * (1 + skull[3] * np.minimum(np.sin(latitude), 0))
     y = np.broadcast_to(22 + skull[1] * np.sin(latitude), x.shape)
-    z = skull[2] * ring * np.cos(longitude)
+    z = skull[2] * ring * np.minimum(np.cos(longitude), 1.8 * np.cos(longitude))  # the back is longer
     for centre_x, centre_y, width_x, width_y, height in features:
         bump = _mirrored_bump(x, y, centre_x, centre_y, width_x, width_y)
         z = z + height * bump * np.clip(2 * np.cos(longitude), 0, 1)

@@ -1,0 +1,52 @@
+"""Damaged copies of good files."""
+
+import gzip
+import io
+import itertools
+import re
+
+import numpy as np
+from PIL import Image
+
+from facedi_tf.synthesis.meshes import blob
+from tests import delivered, scan_files
+
+_NUMBERS = (b"-1", b"0", b"99999999999", b"19999999", b"nan", b"inf", b"1e308", b"x", b"")
+
+
+def good_files():
+    ball = blob([5, 9, -700], [70, 90, 80], steps=5)
+    points, faces = ball.vertices.astype(float), ball.triangles
+    files = {name: write(points) for name, write in scan_files.CLOUDS.items()}
+    files |= {f"mesh_{name}": write(points, faces) for name, write in scan_files.MESHES.items()}
+    grid = points.T.reshape(3, 5, 10)
+    files |= {"a.abs": delivered.abs_text(grid).encode(), "a.bnt": delivered.bnt_bytes(grid)}
+    files |= {"a.abs.gz": gzip.compress(files["a.abs"], mtime=0), "a.data": bytes([90, 0]) * 119 * 149}
+    files["depth_a.txt"] = "".join(f"{i % 7} {i // 7} {700 + i}\n" for i in range(49)).encode()
+    for suffix in ("png", "tiff"):
+        Image.fromarray(np.arange(700, 892, dtype=np.uint16).reshape(12, 16)).save(buffer := io.BytesIO(), suffix)
+        files[f"a.{suffix}"] = buffer.getvalue()
+    return files
+
+
+def damaged_files(seed=0):
+    """An endless stream of (name, content)."""
+    rng, files = np.random.default_rng(seed), good_files()
+    for name, good in itertools.cycle(files.items()):
+        content, kind = bytearray(good), rng.integers(6)
+        place = int(rng.integers(min(len(content), rng.choice([40, 400, 10**6]))))
+        if kind == 0:
+            content = content[:place]
+        elif kind == 1:
+            content[place : place + 4] = [rng.bytes(4), b"\xff\xff\xff\x7f", bytes(4)][rng.integers(3)]
+        elif kind == 2:
+            for index in rng.integers(len(content), size=8):
+                content[index] = rng.integers(256)
+        elif kind == 3 and (numbers := list(re.finditer(rb"-?\d+\.?\d*", good))):
+            number = numbers[rng.integers(min(len(numbers), rng.choice([25, 10**6])))]
+            content[number.start() : number.end()] = _NUMBERS[rng.integers(len(_NUMBERS))]
+        elif kind == 4:
+            content = list(files.values())[rng.integers(len(files))]
+        else:
+            del content[place : place + int(rng.integers(1, 60))]
+        yield name, bytes(content)

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from facedi_tf import Recognizer
+from tests import faces
+from tests.faces import ROOT, facedi, python
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    return faces.folder_dataset(tmp_path_factory.mktemp("people"), people=12, takes=3)
+
+
+def records(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_a_door(people, tmp_path):
+    def run(*arguments):
+        return facedi(*arguments, cwd=tmp_path)
+
+    enrolled = run("enroll", "Ada", people / "person0")
+    assert (enrolled.returncode, enrolled.stderr, enrolled.stdout.count("enrolled as Ada")) == (0, "", 3)
+    assert records(run("list", "--json")) == [{"name": "Ada", "scans": 3}]
+    assert run("identify", people / "person0" / "take1.png").returncode == 0
+    stranger = run("identify", people / "person1" / "take0.png")
+    assert stranger.returncode == 1 and "unknown" in stranger.stdout
+
+    mixed = run("identify", "--json", "missing.ply", people / "person0" / "take0.png")
+    assert mixed.returncode == 2 and mixed.stderr == "facedi: missing.ply: no such file\n"
+    assert [row.get("name", row.get("error")) for row in records(mixed)] == ["no such file", "Ada"]
+    assert run("remove", "Ada").returncode == 0 and run("list").stdout == ""
+
+
+def test_embed_verify_and_inspect(people, tmp_path):
+    first, second, other = (people / name for name in ("person0/take0.png", "person0/take1.png", "person1/take0.png"))
+    embeddings = [row["embedding"] for row in records(facedi("embed", "--json", first, second))]
+    assert records(facedi("verify", "--json", first, second))[0]["score"] == pytest.approx(
+        np.dot(*embeddings), abs=1e-5
+    )
+    assert facedi("verify", first, other).returncode == 1
+    assert facedi("inspect", first, cwd=tmp_path).returncode == 0
+    assert np.array(Image.open(tmp_path / "take0.png.inspect.jpg")).std() > 20
+
+
+def test_evaluate_calibrates_a_copy(people, tmp_path):
+    report, check = records(facedi("evaluate", people, "--calibrate", "0.01", "--output", tmp_path, "--json"))
+    assert report["results"]["compact"]["rank_1"] > 0.9 and report["data"]["probes"] == 24
+    assert (
+        Recognizer.load(tmp_path).calibration.threshold == check["threshold"] != Recognizer.load().calibration.threshold
+    )
+
+
+def test_recognition_imports_no_tensorflow(people):
+    script = "import sys, facedi_tf as f; f.Recognizer.load().embed(f.read_scan(sys.argv[1])); print(*sys.modules)"
+    modules = python("-c", script, people / "person0" / "take0.png").stdout.split()
+    assert "ai_edge_litert" in modules and not {"tensorflow", "keras", "numba", "scipy"} & set(modules)
+
+
+def test_the_edge_example_needs_only_the_model_file(people, tmp_path, recognizer):
+    np.save(tmp_path / "depth.npy", faces.shot().depth)
+    model = recognizer.bundle.folder / "model.tflite"
+    result = python(ROOT / "examples" / "edge.py", model, tmp_path / "depth.npy", *faces.shot().camera.intrinsics)
+    assert np.dot(json.loads(result.stdout), recognizer.embed(faces.scan())) > 0.9999
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train.py --mode=clasification", "classification|feature_extraction"),
+        ("train.py --epoch=3", "Did you mean: epochs"),
+        ("train.py --dataset=folder --manual_dir=docs/nowhere", "no such folder"),
+        ("train.py --dataset=folder --manual_dir=.ci", "no scans there"),
+        ("train.py --manual_dir=docs", "needs a --dataset"),
+        ("train.py --descriptors=lbp", "--descriptors must be one of"),
+        ("export.py --model_dir=docs", "not a model bundle"),
+        ("export.py --quantize=int4", "--quantize takes"),
+        ("facedi identify --gallery nowhere.db a.ply", "no such gallery"),
+        ("facedi verify a.ply", "required"),
+    ],
+)
+def test_mistakes_get_one_line(command, cause):
+    program, *arguments = command.split()
+    result = facedi(*arguments) if program == "facedi" else python(program, *arguments)
+    assert result.returncode == 2 and cause in result.stderr and len(result.stderr.splitlines()) == 1

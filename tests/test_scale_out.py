@@ -1,0 +1,93 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from facedi_tf.training import images
+from facedi_tf.training.config import Config
+from facedi_tf.training.experiment import plan_experiment
+from tests import delivered
+from tests.faces import ROOT
+
+# train.py, which also leaves each worker's final weights for the test to compare.
+WORKER = """
+import sys
+import numpy as np
+from facedi_tf.cli import train
+from facedi_tf.models.thesis import ThesisModel
+
+def arrays(self, real=ThesisModel.arrays, path=sys.argv.pop()):
+    np.savez(path, **real(self))
+    return real(self)
+
+ThesisModel.arrays = arrays
+train.main()
+"""
+
+
+def test_beam_builds_the_same_examples(tmp_path):
+    folder = delivered.bosphorus(tmp_path / "delivered", people=2)
+    (folder / "BosphorusDB_p1" / "bs001" / "bs001_N_N_1.bnt").write_bytes(b"cut")
+    built = []
+    for options in ((), ("--runner=FnApiRunner", "--direct_num_workers=2", "--direct_running_mode=multi_processing")):
+        output = tmp_path / str(len(options))
+        config = Config(
+            "classification", "cabnet_c", output, dataset="bosphorus", manual_dir=folder, beam_options=options
+        )
+        data = plan_experiment(config).test_data
+        examples = {example["key"]: example for example in data.builder.as_dataset("scans").as_numpy_iterator()}
+        assert {len(example.pop("depth_images")) for example in examples.values()} == ({0, 13} if options else {0})
+        built.append(
+            (examples, np.array(images.network_inputs(data, data.corpus.records, "depth", config, False).values))
+        )
+    assert len(built[0][0]) == 8
+    np.testing.assert_equal(*built)
+
+
+def start_workers(folder):
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
+    flags = "--mode=feature_extraction --dataset=synthetic/tiny --descriptors=depth --epochs=60".split()
+    return [
+        subprocess.Popen(
+            [sys.executable, "-c", WORKER, *flags, f"--output_dir={folder}", folder / f"weights{index}.npz"],
+            cwd=ROOT,
+            env=os.environ
+            | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})},
+        )
+        for index in range(2)
+    ]
+
+
+def stop(workers):
+    for worker in workers:
+        worker.kill()
+        worker.wait()
+
+
+def test_two_workers_agree_and_resume_after_one_is_stopped(tmp_path):
+    workers, deadline = start_workers(tmp_path), time.monotonic() + 400
+    try:
+        while not (checkpoints := list(tmp_path.glob("cache/checkpoints/[!.]*.npz"))):
+            assert time.monotonic() < deadline and all(worker.poll() is None for worker in workers)
+            time.sleep(0.05)
+        workers[1].kill()
+        time.sleep(1)
+    finally:
+        stop(workers)
+    before = json.loads(np.load(checkpoints[0])["history"].item())
+    assert 0 < len(before) < 60
+
+    workers = start_workers(tmp_path)
+    try:
+        assert [worker.wait(400) for worker in workers] == [0, 0]
+    finally:
+        stop(workers)
+    np.testing.assert_equal(*(dict(np.load(tmp_path / f"weights{index}.npz")) for index in range(2)))
+    history = json.loads((tmp_path / "report.json").read_text())["learning_curves"]["depth pretraining"]
+    assert history[: len(before)] == before and len(history) == 60
+    assert history[-1]["loss"] < 0.7 * history[0]["loss"]
