@@ -36,7 +36,7 @@ def versus(name: str, work: Callable[[], object], rivals: dict[str, Callable[[],
 
 
 def in_a_process(name: str, *arguments: object) -> Row:
-    """Wall time and peak memory of a new Python process. A small parent starts it, since a child inherits its parent's peak."""
+    """Wall time and peak memory of a new Python process, started by a small one as a child inherits that peak."""
     parent = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL);"

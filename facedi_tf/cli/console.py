@@ -8,12 +8,15 @@ from enum import IntEnum
 from typing import NoReturn
 
 from facedi_tf.scans import FacediError
+from facedi_tf.scans.errors import first_line
 
 _EXTRAS = {
     "serving": ("grpc", "tensorflow_serving"),
     "train": ("tensorflow", "keras", "tensorflow_datasets", "numba", "sklearn", "ai_edge_quantizer"),
     "beam": ("apache_beam",),
 }
+# By name, so that commands need not import TensorFlow to catch what it makes of a full or read-only disk.
+_TENSORFLOW_FILE_ERRORS = ("ResourceExhaustedError", "PermissionDeniedError", "FailedPreconditionError")
 
 
 class Exit(IntEnum):
@@ -44,6 +47,10 @@ def run(work: Callable[[], int | None]) -> NoReturn:
         if extra is None:
             raise
         complain(f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'")
+    except Exception as error:
+        if type(error).__name__ not in _TENSORFLOW_FILE_ERRORS:
+            raise
+        complain(first_line(getattr(error, "message", error)))
     sys.exit(Exit.ERROR)
 
 

@@ -24,8 +24,9 @@ flags.DEFINE_string("manual_dir", None, "The folder that holds --dataset.", **_o
 
 def _export() -> None:
     for name, choices in _CHOICES.items():
-        if not FLAGS[name].value or not set(FLAGS[name].value) <= set(choices):
-            raise FacediError(f"--{name} takes any of {', '.join(choices)}, got {','.join(FLAGS[name].value)!r}")
+        given = getattr(FLAGS, name)
+        if not given or not set(given) <= set(choices):
+            raise FacediError(f"--{name} takes any of {', '.join(choices)}, got {','.join(given)!r}")
     bundle, corpus = Bundle.load(FLAGS.model_dir), open_corpus(FLAGS.dataset, FLAGS.manual_dir)
 
     from facedi_tf.exporting.export import export

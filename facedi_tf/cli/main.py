@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     dataset.add_argument("folder", type=Path, nargs="?", help="the dataset's folder")
     dataset.add_argument("--dataset", default="folder", help="folder, frgc, bosphorus, eurecom, rap3df or synthetic")
 
-    parser = _Parser("facedi", description=__doc__, epilog=_EXIT_CODES)
+    parser: argparse.ArgumentParser = _Parser("facedi", description=__doc__, epilog=_EXIT_CODES)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, handler: str, summary: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from facedi_tf.corpora import open_corpus, select
 from facedi_tf.evaluation import dataset_check
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.report import as_lines, write_report
+from facedi_tf.evaluation.scores import Scores
 from facedi_tf.evaluation.thresholds import calibrate
 from facedi_tf.recognition import Recognizer
 from facedi_tf.scans import FacediError
@@ -21,7 +22,7 @@ def evaluate(arguments: Namespace) -> int:
     corpus = open_corpus(arguments.dataset, arguments.folder, arguments.face_model)
     splits = [select(corpus, name) for name in arguments.protocol or [None]]
     recognizer = chosen_model(arguments) or Recognizer.load()
-    scores = []
+    scores: list[Scores] = []
     for split in splits:
         folder = arguments.output / re.sub(r"\W+", "_", split.name) if len(splits) > 1 else arguments.output
         results = evaluate_bundle(recognizer, corpus, split)
@@ -35,7 +36,8 @@ def evaluate(arguments: Namespace) -> int:
             arguments.output / "bundle", recognizer.bundle.weights()
         )
         threshold, false_matches, true_accepts = check.values()
-        summary = f"Threshold {threshold:.3f}; on people who did not set it, {false_matches:.3%} false matches and {true_accepts:.1%} true accepts"
+        rates = f"{false_matches:.3%} false matches and {true_accepts:.1%} true accepts"
+        summary = f"Threshold {threshold:.3f}; on people who did not set it, {rates}"
         show(arguments, check, summary, f"Bundle: {arguments.output / 'bundle'}")
     return Exit.OK
 

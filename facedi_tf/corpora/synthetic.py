@@ -23,10 +23,11 @@ class Size(NamedTuple):
 
 
 _KINECT = "structured_light"
+_SESSION = ("neutral", "smile", "grin", "open_mouth", "frown", "pout", "glasses")  # seven, as EURECOM enrols
 SIZES = {
-    "demo": Size(200, 8, 30, _KINECT, ("neutral", "smile", "open_mouth"), ("neutral", "smile", "frown", "glasses")),
+    "demo": Size(120, 14, 24, _KINECT, _SESSION, ("neutral", "smile", "frown", "glasses")),
     "tiny": Size(4, 3, 3, _KINECT, ("neutral",), ("neutral", "smile")),
-    "large": Size(1000, 10, 200, _KINECT, ("neutral", "smile", "open_mouth"), ("neutral", "smile", "frown", "hand")),
+    "large": Size(1000, 14, 200, _KINECT, _SESSION, ("neutral", "smile", "frown", "hand")),
     "benchmark": Size(0, 0, 1000, "laser", ("neutral",), ("expression", "occluder")),
 }
 
@@ -50,15 +51,15 @@ class Renderer(Reader):
         sensor = SIZES[self.size].gallery_sensor if record.role == "gallery" else _KINECT
         spread, variation = [5, 4, 2], record.variation
         if record.role == "train":
-            sensor, spread = str(rng.choice(["laser", _KINECT, "time_of_flight"])), [13, 9, 4]
+            sensor, spread = str(rng.choice(["laser", _KINECT, "time_of_flight"])), [10, 7, 3]
             variation = str(rng.choice(["neutral", "neutral", "neutral", "expression", "expression", "glasses"]))
         if variation == "expression":
             variation = str(rng.choice(list(EXPRESSIONS)[1:]))
         elif variation == "occluder":
             variation = str(rng.choice(["glasses", "hand", "paper", "hat"]))
-        conditions = Conditions(
-            sensor, 1200 if sensor == "laser" else rng.uniform(650, 900), *rng.normal(0, spread), field=230
-        )
+        distance = 1200 if sensor == "laser" else rng.uniform(550, 800)
+        yaw, pitch, roll = rng.normal(0, spread)
+        conditions = Conditions(sensor, distance, yaw, pitch, roll, field=230)
         return (
             replace(conditions, expression=variation)
             if variation in EXPRESSIONS

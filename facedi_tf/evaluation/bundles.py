@@ -18,7 +18,8 @@ from facedi_tf.evaluation.scores import Scores
 from facedi_tf.recognition import Recognizer
 from facedi_tf.scans import FacediError, ScanError
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 _ANGLE_BANDS = ((0, 15), (15, 30), (30, 50), (50, 180))
 
 

@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from scipy.special import ndtri
 
 from facedi_tf.evaluation import metrics
@@ -22,8 +23,7 @@ _STYLE = {
     "grid.alpha": 0.25,
     "svg.fonttype": "none",
     "svg.hashsalt": "facedi",
-    "axes.prop_cycle": matplotlib.cycler(linestyle=["-", "--"])
-    * matplotlib.cycler(color=matplotlib.color_sequences["tab10"]),
+    "axes.prop_cycle": cycler(linestyle=["-", "--"]) * cycler(color=matplotlib.color_sequences["tab10"]),
 }
 
 
@@ -60,7 +60,8 @@ def distributions(methods: dict[str, Scores]) -> str:
     def draw(axes: Axes, name: str) -> None:
         sides = {"impostor": methods[name].impostor, "genuine": methods[name].genuine}
         sides = {label: values[np.isfinite(values)] for label, values in sides.items()}
-        edges = np.linspace(*np.percentile(np.concatenate([[0], *sides.values()]), [0, 100]) + [0, 1e-6], 41)
+        low, high = np.percentile(np.concatenate([[0], *sides.values()]), [0, 100])
+        edges = np.linspace(low, high + 1e-6, 41)
         for label, values in sides.items():
             axes.stairs(np.histogram(values, edges)[0] / max(len(values), 1), edges, fill=True, alpha=0.6, label=label)
         axes.set(xlabel="Score", ylabel="Share of pairs")

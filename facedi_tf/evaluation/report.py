@@ -77,8 +77,8 @@ def as_lines(report: dict[str, Any]) -> list[str]:
     lines.append(f"{'':{width}}  rank-1 (95% interval)    EER  true accepts at 0.1% false")
     for name, figures in report["results"].items():
         low, high = figures["intervals"]["rank_1"]
-        rates = f"{figures['rank_1']:6.1%} ({low:4.0%} to {high:4.0%})  {figures['eer']:5.1%}  {figures['tar_at_far_0.001']:6.1%}"
-        lines.append(f"{name:{width}}  {rates}")
+        rank_1 = f"{figures['rank_1']:6.1%} ({low:4.0%} to {high:4.0%})"
+        lines.append(f"{name:{width}}  {rank_1}  {figures['eer']:5.1%}  {figures['tar_at_far_0.001']:6.1%}")
     if failed := list(report["failed_scans"].values()):
         lines.append(f"{len(failed)} scans failed; those that are probes count as misses:")
         lines += [f"  {cause}" for cause in failed[:5]] + ["  (the report lists the rest)"] * (len(failed) > 5)

@@ -47,21 +47,10 @@ def export(
     expected = [functions[name](**arrays) for name, arrays in checked]
 
     def agreement(run: Callable[..., Arrays], precision: str, what: str) -> float:
-        actual = [run(name, **arrays) for name, arrays in checked]
-        cosine = float(
-            np.min(
-                [
-                    _cosine(got[key], want[key])
-                    for got, want in zip(actual, expected, strict=True)
-                    for key in ("embedding", "scores")
-                    if key in want
-                ]
-            )
-        )
-        if not cosine >= _LEAST_COSINE[precision]:
-            raise FacediError(
-                f"the {what} export differs from Keras (cosine {cosine:.4f}, at least {_LEAST_COSINE[precision]} needed), so it was not written"
-            )
+        pairs = zip((run(name, **arrays) for name, arrays in checked), expected, strict=True)
+        cosine, least = float(np.min([_cosine(*pair) for pair in pairs])), _LEAST_COSINE[precision]
+        if not cosine >= least:
+            raise FacediError(f"the {what} differs from Keras (cosine {cosine:.4f}, under {least}); it was not written")
         return cosine
 
     if "saved_model" in formats:
@@ -85,8 +74,10 @@ def export(
     bundle.save_manifest(folder)
 
 
-def _cosine(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.dot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second)))
+def _cosine(actual: Arrays, expected: Arrays) -> float:
+    """The lower of the embeddings' and, for a classifier, the scores'."""
+    pairs = [(actual[name], expected[name]) for name in ("embedding", "scores") if name in expected]
+    return float(np.min([np.dot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)) for a, b in pairs]))
 
 
 def _next_version(folder: Path) -> Path:

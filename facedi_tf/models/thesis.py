@@ -24,13 +24,14 @@ def score_weights(descriptors: Sequence[str]) -> tuple[float, ...]:
 class Architecture:
     model: str
     width: float
+    dropout: float = 0.5
     conv_layers: int = 3
 
     def build(self, descriptor: str, classes: int) -> keras.Model:
         channels = CHANNELS.get(descriptor, 3)
         if self.model == "cabnet_c":
-            return cabnet_c(classes, channels, self.conv_layers, self.width)
-        return cabnet_fe(classes, channels, self.width)
+            return cabnet_c(classes, channels, self.conv_layers, self.width, self.dropout)
+        return cabnet_fe(classes, channels, self.width, self.dropout)
 
 
 def backbone(network: keras.Model) -> keras.Model:

@@ -12,7 +12,7 @@ from facedi_tf.scans import ScanError
 SIZE = 100
 _FEWEST_POINTS = 100
 _LOW_RESOLUTION_POINTS = 16_000  # in the crop; a Kinect gives 4,000 to 14,000 and a scanner about 35,000
-_BEHIND_NOSE_MM, _BEFORE_NOSE_MM = 100, 50  # keeps out the background behind a turned head, and spikes
+_BEHIND_NOSE_MM, _BEFORE_NOSE_MM = 80, 50  # keeps out the background behind a turned head, and spikes
 
 # The scan itself, then +-10, 20 and 30 degrees about x and about y.
 AUGMENTATIONS = Rotation.from_rotvec(
@@ -45,7 +45,8 @@ def surface(face: np.ndarray) -> np.ndarray:
     if np.ptp(face[:, 0]) == 0 or np.ptp(face[:, 1]) == 0:
         raise ScanError("the points near the nose tip lie on a line")
     try:
-        return gridfit(face, SIZE)[::-1]
+        # Left free, the fit overshoots in the empty corners, and those would set the image's scale.
+        return gridfit(face, SIZE)[::-1].clip(face[:, 2].min(), face[:, 2].max())
     except np.linalg.LinAlgError:
         raise ScanError("the points near the nose tip do not span a surface") from None
 

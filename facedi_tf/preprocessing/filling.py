@@ -9,7 +9,11 @@ GAP_MM = 2.0
 
 def symmetric_fill(points: np.ndarray) -> np.ndarray:
     """Add each mirrored point that is over 2 mm, in xy, from all of the (N, 3) nose-centred points."""
-    mirrored = points * np.array([-1, 1, 1], points.dtype)
+    # ICP slides slowly around a smooth face, so the mirror first turns by the head's rough yaw.
+    x, _, z = points[:: len(points) // 1000 + 1].T
+    slope = np.linalg.lstsq(np.column_stack([x, np.abs(x), np.ones_like(x)]), z)[0][0]
+    normal = np.array([1, 0, slope]) / np.hypot(1, slope)
+    mirrored = points - np.outer(points @ normal, 2 * normal)
     rotation, offset = register(mirrored, points)
     mirrored = mirrored @ rotation.T + offset
     # Two points in one cell whose diagonal is the gap are close enough, which settles most without a search.

@@ -14,6 +14,6 @@ class ScanError(FacediError):
         self.source = source
 
 
-def first_line(error: BaseException) -> str:
+def first_line(error: object) -> str:
     """A library's message, cut down to fit a one-line cause."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -80,7 +80,7 @@ def surface_scan(points: np.ndarray, corners: np.ndarray, units: str | None) -> 
     """A sparse mesh gains points on its triangles, or it would look like a face full of holes."""
     scan = Scan.from_points(points, units)
     areas = trimesh.triangles.area(corners * scan.unit_mm)
-    if len(areas) == 0 or not (_SPARSE_SPACING_MM**2 < 2 * np.median(areas) and areas.sum() < 1e12):
+    if len(areas) == 0 or not (2 * np.median(areas) > _SPARSE_SPACING_MM**2 and areas.sum() < 1e12):
         return scan
     soup = trimesh.Trimesh(**trimesh.triangles.to_kwargs(corners), process=False)
     count = int(min(areas.sum() / _SAMPLED_SPACING_MM**2, _MOST_SAMPLES))

@@ -57,12 +57,13 @@ def random_conditions(rng: np.random.Generator) -> Conditions:
     """The training mix. It leans on coarse sensors and turned heads, where recognition is hard."""
     sensor = str(rng.choice(list(SENSORS), p=[0.1, 0.2, 0.6, 0.1]))
     far = sensor != "stereo" and rng.random() < 0.04
-    yaw, pitch = [
-        rng.normal(0, [9, 9]),
+    poses = [
+        (rng.normal(0, 9), rng.normal(0, 9)),
         (rng.uniform(-95, 95), rng.normal(0, 13)),
         (rng.normal(0, 12), rng.uniform(-55, 50)),
-        rng.uniform([-70, -40], [70, 40]),
-    ][rng.choice(4, p=[0.28, 0.4, 0.22, 0.1])]
+        (rng.uniform(-70, 70), rng.uniform(-40, 40)),
+    ]
+    yaw, pitch = poses[rng.choice(4, p=[0.28, 0.4, 0.22, 0.1])]
     return Conditions(
         sensor=sensor,
         distance=rng.uniform(1100, 2000) if far else rng.uniform(*SENSORS[sensor].distances),
@@ -100,7 +101,7 @@ def photograph(meshes: list[Mesh], conditions: Conditions, rng: np.random.Genera
     """Put the point `aim` of the meshes in the middle of the view, and sense them."""
     sensor, distance = SENSORS[conditions.sensor], conditions.distance
     if conditions.room:
-        meshes = meshes + props.wall(rng) + props.clutter(rng, rng.integers(5))
+        meshes = meshes + props.wall(rng) + props.clutter(rng, int(rng.integers(5)))
     sight = turn(-conditions.bearing[0], conditions.bearing[1])
     target = sight @ np.array([0, 0, -distance])
     origin = target - sight @ aim

@@ -65,13 +65,13 @@ def _identity_modes() -> list[np.ndarray]:
     """How the head changes when each parameter moves by its spread between people."""
     spreads = np.column_stack(
         [
-            2.0 * (_FEATURES[:, 0] > 0),
-            np.full(len(_FEATURES), 2.0),
-            0.13 * _FEATURES[:, 2:4],
-            1.2 + 0.1 * np.abs(_FEATURES[:, 4]),
+            3.0 * (_FEATURES[:, 0] > 0),
+            np.full(len(_FEATURES), 2.8),
+            0.17 * _FEATURES[:, 2:4],
+            2.0 + 0.1 * np.abs(_FEATURES[:, 4]),
         ]
     )
-    steps = np.diag(np.concatenate([spreads.ravel(), [4, 5, 5, 0.05]])) / 2
+    steps = np.diag(np.concatenate([spreads.ravel(), [4.5, 5, 6, 0.06]])) / 2
     changes = [(step[:-4].reshape(_FEATURES.shape), step[-4:]) for step in steps if step.any()]
     return [
         _head(_FEATURES + features, _SKULL + skull) - _head(_FEATURES - features, _SKULL - skull)

@@ -15,7 +15,7 @@ from facedi_tf.training.examples import ARRAYS, TEXT, make_example
 tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
 
 
-class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """One split, `scans`; protocols choose gallery and probes from it.
 
     With `use_beam`, examples are made on the Beam runner of the `DownloadConfig`. With

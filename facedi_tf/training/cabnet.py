@@ -1,6 +1,8 @@
 """The thesis's two modes: pretrain, then either fine-tune on the gallery or match features as they are."""
 
 from dataclasses import asdict
+from functools import partial
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -11,6 +13,7 @@ from facedi_tf.descriptors import CHANNELS
 from facedi_tf.evaluation.report import Results
 from facedi_tf.evaluation.scores import Scores, weighted_sum
 from facedi_tf.models.thesis import SCORE_WEIGHTS, Architecture, ThesisModel, backbone, score_weights
+from facedi_tf.preprocessing.depth_image import SIZE
 from facedi_tf.scans import FacediError
 from facedi_tf.training import loop
 from facedi_tf.training.cache import digest
@@ -18,16 +21,24 @@ from facedi_tf.training.config import DESCRIPTORS, Recipe
 from facedi_tf.training.data import Mapped
 from facedi_tf.training.experiment import Experiment
 from facedi_tf.training.images import network_inputs
-from facedi_tf.training.muon import muon
+from facedi_tf.training.initialise import centre_on
 
 _PREDICTION_BATCH = 128
+
+
+class _Trained(NamedTuple):
+    network: keras.Model
+    probes: np.ndarray  # features
+    gallery: np.ndarray
+    scores: Scores  # a classifier's softmax; otherwise the baseline of matching the images themselves
 
 
 class CabnetRun:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.config, self.split = experiment, experiment.config, experiment.split
         self.classifies = self.config.mode == "classification"
-        self.architecture = Architecture(self.config.model, self.config.settings.width, self.config.conv_layers)
+        recipe = self.config.settings
+        self.architecture = Architecture(self.config.model, recipe.width, recipe.dropout, self.config.conv_layers)
         self.start = Bundle.load(self.config.init) if self.config.init else None
         self.start_networks: dict[str, keras.Model] = {}
         if self.start:
@@ -41,39 +52,36 @@ class CabnetRun:
         self.results = Results()
 
     def run(self) -> tuple[Results, ThesisModel | None]:
-        networks, features, probabilities, flattened = {}, {}, {}, {}
-        for name in sorted(set(self.config.descriptors), key=DESCRIPTORS.index):
-            data = self.experiment.test_data
-            gallery = network_inputs(
-                data, self.split.gallery, name, self.config, self.classifies or self.split.augment_gallery
+        names = sorted(set(self.config.descriptors), key=DESCRIPTORS.index)
+        trained = {name: self._train_and_apply(name) for name in names}
+        for group in [(name,) for name in names] + [group for group in SCORE_WEIGHTS if set(group) <= set(names)]:
+            self.results.methods |= self._fuse(
+                " + ".join(group), [trained[name] for name in group], score_weights(group)
             )
-            probes = network_inputs(data, self.split.probes, name, self.config, augment=False)
-            self.results.failures |= gallery.failures | probes.failures
-            networks[name] = self._train(name, gallery)
-            matched = gallery if self.split.augment_gallery else gallery._replace(values=gallery.values[:, :1])
-            features[name] = (_predict(backbone(networks[name]), probes), _predict(backbone(networks[name]), matched))
-            if self.classifies:
-                head = networks[name].layers[-2:]
-                matrix = np.nan_to_num(head[1](head[0](features[name][0])), nan=-np.inf)
-                probabilities[name] = Scores(matrix, np.array(probes.subjects), np.array(self.split.people))
-            else:
-                flattened[f"{name} (flattened, no network)"] = self._nearest(_rows(probes), _rows(matched))
+        if not self.classifies:
+            self.results.methods |= {f"{name} (flattened, no network)": each.scores for name, each in trained.items()}
+        return self.results, self._model({name: trained[name].network for name in names if name in CHANNELS})
 
-        groups = [(name,) for name in networks] + [group for group in SCORE_WEIGHTS if set(group) <= set(networks)]
-        for group in groups if self.classifies else []:
-            self.results.methods[" + ".join(group)] = weighted_sum(
-                [probabilities[n] for n in group], score_weights(group)
-            )
-        for group in groups:
-            label = " + ".join(group) + (" (cosine)" if self.classifies else "")
-            if self.classifies:
-                parts = [self._nearest(*features[name]) for name in group]
-                self.results.methods[label] = weighted_sum(parts, score_weights(group))
-            else:
-                sides = zip(*(features[name] for name in group), strict=True)
-                self.results.methods[label] = self._nearest(*(np.concatenate(side, 1) for side in sides))
-        self.results.methods |= flattened
-        return self.results, self._model({name: network for name, network in networks.items() if name in CHANNELS})
+    def _train_and_apply(self, name: str) -> _Trained:
+        data, split = self.experiment.test_data, self.split
+        gallery = network_inputs(data, split.gallery, name, self.config, self.classifies or split.augment_gallery)
+        probes = network_inputs(data, split.probes, name, self.config, augment=False)
+        self.results.failures |= gallery.failures | probes.failures
+        network = self._train(name, gallery)
+        matched = gallery if split.augment_gallery else gallery._replace(values=gallery.values[:, :1])
+        features = _predict(backbone(network), probes), _predict(backbone(network), matched)
+        if not self.classifies:
+            return _Trained(network, *features, self._nearest(_rows(probes), _rows(matched)))
+        probabilities = np.nan_to_num(tf.nn.softmax(network.get_layer("output")(features[0])), nan=-np.inf)
+        return _Trained(network, *features, Scores(probabilities, np.array(probes.subjects), np.array(split.people)))
+
+    def _fuse(self, label: str, parts: list[_Trained], weights: tuple[float, ...]) -> dict[str, Scores]:
+        if not self.classifies:
+            return {label: self._nearest(np.hstack([p.probes for p in parts]), np.hstack([p.gallery for p in parts]))}
+        return {
+            label: weighted_sum([part.scores for part in parts], weights),
+            f"{label} (cosine)": weighted_sum([self._nearest(part.probes, part.gallery) for part in parts], weights),
+        }
 
     def _nearest(self, probes: np.ndarray, gallery: np.ndarray) -> Scores:
         subjects = np.repeat([record.subject for record in self.split.gallery], len(gallery) // len(self.split.gallery))
@@ -89,14 +97,20 @@ class CabnetRun:
             )
             self.results.failures |= inputs.failures
             lineage = digest(
-                lineage, inputs.name, recipe.epochs, self.config.recipe, self.architecture, self.config.seed
+                lineage, inputs.name, recipe.epochs, recipe.optimizer, recipe.rate, self.architecture, self.config.seed
             )
             network = self._fit(
                 f"{name} pretraining", name, network, inputs, experiment.training_people, recipe.epochs, lineage
             )
         if self.classifies:
             lineage = digest(
-                lineage, gallery.name, recipe.fine_tune_epochs, self.config.recipe, self.architecture, self.config.seed
+                lineage,
+                gallery.name,
+                recipe.fine_tune_epochs,
+                recipe.optimizer,
+                recipe.rate,
+                self.architecture,
+                self.config.seed,
             )
             network = self._fit(
                 f"{name} fine-tuning", name, network, gallery, self.split.people, recipe.fine_tune_epochs, lineage
@@ -122,10 +136,12 @@ class CabnetRun:
         network = self.architecture.build(name, len(people))
         if start is not None:
             backbone(network).set_weights(backbone(start).get_weights())
+        elif recipe.optimizer == "adam":
+            centre_on(backbone(network), images[:: len(images) // _PREDICTION_BATCH + 1])
         steps = -(-len(labels) // recipe.batch_size)
         self.results.histories[title] = loop.fit(
             network,
-            _cross_entropy,
+            partial(_cross_entropy, jitter=recipe.jitter),
             {"image": images, "label": labels},
             _optimizer(recipe, epochs, steps),
             loop.Plan(epochs, steps, recipe.batch_size, self.config.seed, keep_lowest_loss=True),
@@ -149,14 +165,21 @@ class CabnetRun:
 
 
 def _optimizer(recipe: Recipe, epochs: int, steps_per_epoch: int) -> keras.Optimizer:
-    if recipe.optimizer == "muon":
-        return muon(recipe.rate, epochs * steps_per_epoch)
+    if recipe.optimizer == "adam":
+        steps = epochs * steps_per_epoch
+        return keras.optimizers.Adam(
+            keras.optimizers.schedules.CosineDecay(0.0, steps, warmup_target=recipe.rate, warmup_steps=steps // 10 + 1)
+        )
     rate = keras.optimizers.schedules.ExponentialDecay(recipe.rate, 20 * steps_per_epoch, 0.8, staircase=True)
     return keras.optimizers.SGD(rate, momentum=0.5)
 
 
-def _cross_entropy(network: keras.Model, batch: loop.Batch) -> loop.Figures:
-    logits = network.get_layer("output")(backbone(network)(tf.cast(batch["image"], tf.float32), training=True))
+def _cross_entropy(network: keras.Model, batch: loop.Batch, jitter: int) -> loop.Figures:
+    images = batch["image"]
+    for axis in (1, 2) if jitter else ():
+        shifts = tf.random.uniform((images.shape[0], 1), -jitter, jitter + 1, tf.int32)
+        images = tf.gather(images, tf.clip_by_value(tf.range(SIZE) + shifts, 0, SIZE - 1), axis=axis, batch_dims=1)
+    logits = network.get_layer("output")(backbone(network)(tf.cast(images, tf.float32), training=True))
     return {
         "loss": tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)),
         "accuracy": tf.reduce_mean(tf.cast(tf.argmax(logits, 1, tf.int32) == batch["label"], tf.float32)),

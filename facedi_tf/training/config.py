@@ -24,7 +24,9 @@ class Stage:
 @dataclass(frozen=True)
 class Recipe:
     width: float
-    optimizer: str
+    dropout: float
+    jitter: int  # the most pixels that a training image is shifted by
+    optimizer: str  # "adam" also starts from weights that are centred on the data
     rate: float
     epochs: int
     fine_tune_epochs: int
@@ -35,12 +37,20 @@ class Recipe:
     embedder: Stage
 
 
-_QUICK = Recipe(1 / 8, "muon", 2e-3, 12, 12, False, 50, Stage(2000, 400), Stage(4000, 600), Stage(6000, 500))
+_QUICK = Recipe(1 / 8, 0.0, 4, "adam", 1e-3, 25, 15, False, 50, Stage(2000, 400), Stage(4000, 600), Stage(6000, 500))
 _FULL = replace(_QUICK, finder=Stage(14_000, 2500), locator=Stage(40_000, 4000), embedder=Stage(100_000, 6000))
 RECIPES = {
     "quick": _QUICK,
     "thesis": replace(
-        _FULL, width=1, optimizer="sgd", rate=0.01, epochs=200, fine_tune_epochs=100, augment_training=True
+        _FULL,
+        width=1,
+        dropout=0.5,
+        jitter=0,
+        optimizer="sgd",
+        rate=0.01,
+        epochs=200,
+        fine_tune_epochs=100,
+        augment_training=True,
     ),
     "shipped": _FULL,
 }

@@ -43,9 +43,8 @@ class Mapped(NamedTuple):
         number = {person: index for index, person in enumerate(people)}
         labels = np.array([number[subject] for subject in self.subjects], np.int32)[self.usable]
         if len(set(labels)) < 2:
-            raise FacediError(
-                f"fewer than two people have a usable scan; the first failure: {next(iter(self.failures.values()), 'none')}"
-            )
+            first = next(iter(self.failures.values()), "none")
+            raise FacediError(f"fewer than two people have a usable scan; the first failure: {first}")
         values = self.values if self.usable.all() else self.values[self.usable]
         return values.reshape(-1, *values.shape[2:]), np.repeat(labels, values.shape[1])
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.evaluation.bundles import evaluate_bundle
@@ -30,7 +31,8 @@ def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, An
     config.cache.mkdir(0o700, parents=True, exist_ok=True)  # it holds copies of the scans
 
     model: ThesisModel | CompactModel | None = None
-    with strategy.scope():
+    # tf.data already uses every core, and BLAS threads on top of it only spin.
+    with strategy.scope(), threadpool_limits(1, "blas"):
         if config.model == "svm":
             results = run_svm(experiment)
         elif config.model == "compact":

@@ -90,7 +90,8 @@ class Workbench:
         )
         descriptors = tuple(run.get("descriptors", Config.descriptors + ("rgb",) * has_colour))
         config = Config(
-            **run | {"descriptors": descriptors},
+            **{name: value for name, value in run.items() if name != "descriptors"},
+            descriptors=descriptors,
             output_dir=folder,
             cache_dir=self.output / "cache",
             recipe=self.recipe,

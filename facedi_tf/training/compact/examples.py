@@ -43,7 +43,7 @@ def _no_face(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: R
             np.eye(3), [0, 0, -90]
         )
         return photograph([ball] + props.torso(rng) * rng.integers(2), conditions, rng, np.zeros(3))
-    things = props.clutter(rng, rng.integers(1, 12), nearest=100) + props.hand(rng) * rng.integers(2)
+    things = props.clutter(rng, int(rng.integers(1, 12)), nearest=100) + props.hand(rng) * rng.integers(2)
     scene = photograph(props.wall(rng) if kind == 3 else things, conditions, rng, np.zeros(3))
     if kind == 4:
         noise = np.abs(conditions.distance + rng.normal(0, np.exp(rng.uniform(1, 6)), scene.depth.shape))
@@ -59,7 +59,7 @@ def _cropped(scene: Capture, has_face: bool, rng: Rng) -> Capture:
         depth[scene.depth > 0] *= near if style < 0.07 else scene.on_face
     elif style < 0.22:
         mm_per_pixel = -scene.origin[2] / scene.camera.fx
-        np.rot90(depth, rng.integers(4))[len(depth) // 2 + int(rng.uniform(45, 110) / mm_per_pixel) :] = 0
+        np.rot90(depth, int(rng.integers(4)))[len(depth) // 2 + int(rng.uniform(45, 110) / mm_per_pixel) :] = 0
     return replace(scene, depth=depth)
 
 
@@ -69,7 +69,9 @@ def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator
         if room:
             pixel = rng.uniform(5, 9) if rng.random() < 0.6 else rng.uniform(9, 22)
             conditions = replace(conditions, field=760, finest_pixel=pixel, room=rng.random() < 0.6)
-            conditions = replace(conditions, distance=max(conditions.distance, 600), bearing=rng.normal(0, [13, 8]))
+            conditions = replace(
+                conditions, distance=max(conditions.distance, 600), bearing=(rng.normal(0, 13), rng.normal(0, 8))
+            )
         has_face = rng.random() < (0.75 if room else 0.82)
         if not has_face and rng.random() < 0.3:  # most of a room is far away, and noisy
             conditions = replace(conditions, sensor="structured_light", distance=rng.uniform(1200, 2800))
@@ -83,7 +85,7 @@ def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator
         raster = graph("room" if room else "head", points=points, on_face=on_face.astype(np.float32), centre=centre)
         yield {
             "raster": raster["raster"].astype(np.float16),
-            "has_face": np.float32(has_face),
+            "has_face": np.array(has_face, np.float32),
             "middle": middle - centre,
             "rotation": scene.rotation,
             "origin": (scene.origin - centre).astype(np.float32),

@@ -20,6 +20,7 @@ from facedi_tf.training import cluster, loop
 from facedi_tf.training.cache import digest
 from facedi_tf.training.compact import examples, objectives
 from facedi_tf.training.compact.margin import MarginModel, margin_loss
+from facedi_tf.training.compact.muon import muon
 from facedi_tf.training.compact.pieces import Pieces
 from facedi_tf.training.compact.shards import Examples, rendered
 from facedi_tf.training.compact.template import fit_template
@@ -27,7 +28,6 @@ from facedi_tf.training.config import Config, Stage
 from facedi_tf.training.data import Dataset
 from facedi_tf.training.examples import scan_of
 from facedi_tf.training.experiment import Experiment
-from facedi_tf.training.muon import muon
 
 _STEPS_PER_EPOCH = 250  # rendered data has no natural epoch; this is how often a checkpoint is written
 _RATE, _EMBEDDER_RATE, _FINE_TUNING_RATE = 2e-3, 3e-3, 1e-4
@@ -38,9 +38,10 @@ def train_compact(experiment: Experiment) -> tuple[Results, CompactModel]:
     keras.utils.set_random_seed(config.seed)
     if config.init:
         return results, _fine_tune(experiment, results)
-    if not experiment.config.dataset.startswith("synthetic") or config.mode == "classification":
+    if not config.dataset.startswith("synthetic") or config.mode == "classification":
         raise FacediError(
-            "to adapt the compact model to your scans, add --init=pretrained; from nothing, it trains on rendered faces with --mode=feature_extraction"
+            "from nothing, the compact model trains on rendered faces with --mode=feature_extraction; "
+            "to adapt it to your scans, add --init=pretrained"
         )
     return results, _pretrain(config, results)
 
@@ -85,7 +86,7 @@ def _pretrain(config: Config, results: Results) -> CompactModel:
 
 
 def _fine_tune(experiment: Experiment, results: Results) -> CompactModel:
-    """Only the embedder learns. Classification mode trains it on the gallery, and feature extraction on other people."""
+    """Only the embedder learns. Classification mode trains it on the gallery; feature extraction, on others."""
     config, bundle = experiment.config, Bundle.load(experiment.config.init)
     if bundle.kind != "compact":
         raise FacediError(f"--init={config.init} is not a compact bundle")
