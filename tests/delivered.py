@@ -123,7 +123,7 @@ def eurecom(folder, people=4, variations=("Neutral", "Smile", "LeftProfile")):
 
 
 def rap3df_frame(person, take, distance):
-    depth = shot(person, take, distance=distance, finest_pixel=distance / 365, field=149 * distance / 365).depth[
+    depth = shot(person, take + 5, distance=distance, finest_pixel=distance / 365, field=149 * distance / 365).depth[
         :, 15:134
     ]
     codes = np.where(depth < 1026, (depth - 514) / 4, 128 + (depth - 1028) / 8)

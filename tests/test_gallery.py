@@ -61,7 +61,11 @@ def test_names_that_look_the_same_are_one_person(path):
 
 @pytest.mark.parametrize(
     ("conditions", "reason"),
-    [({"yaw": 55}, "turned too far"), ({"distance": 1900}, "too far away"), ({"occluder": "paper"}, "covered")],
+    [
+        ({"yaw": 45}, "turned too far"),
+        ({"distance": 1900}, "too far away"),
+        ({"occluder": "paper", "take": 1}, "covered"),
+    ],
 )
 def test_poor_scans_are_not_enrolled(path, conditions, reason):
     with Gallery.open(path) as gallery:

@@ -21,7 +21,7 @@ def test_rap3df(data, recognizer):
     near, far = (
         evaluate_bundle(recognizer, corpus, select(corpus, name)).methods["compact"] for name in ("near", "far")
     )
-    assert metrics.cmc(near)[0] > 0.80 and metrics.cmc(far)[0] > 0.65
+    assert metrics.cmc(near)[0] > 0.83 and metrics.cmc(far)[0] > 0.68
     calibration, check = calibrate([near, far], 0.001)
     assert calibration.threshold == pytest.approx(recognizer.calibration.threshold, abs=0.01)
     assert check["cross_validated_false_match_rate"] <= 0.001
@@ -30,7 +30,7 @@ def test_rap3df(data, recognizer):
 def test_strangers_at_a_door(data, recognizer):
     corpus = open_corpus("folder", data / "rap3df" / "near")
     figures = evaluate_bundle(recognizer, corpus, select(corpus, "open_set")).facts["at_the_bundles_threshold"]
-    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] > 0.5
+    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] >= 0.6
 
 
 @pytest.mark.parametrize("name", ["head-mm.obj", "room-scene.pcd", "truedepth-fused.ply"])

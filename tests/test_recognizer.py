@@ -2,6 +2,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ import pytest
 from facedi_tf import FacediError, Recognizer, Scan, ScanError
 from facedi_tf.bundles import PRETRAINED
 from facedi_tf.synthesis import props
-from facedi_tf.synthesis.capture import Conditions, photograph
+from facedi_tf.synthesis.capture import Conditions, capture, photograph
 from facedi_tf.synthesis.meshes import blob, panel, turn
-from tests.faces import scan, shot
+from facedi_tf.synthesis.procedural import procedural_model
+from tests.faces import head, scan, shot
 
 
 def test_embeddings_tell_people_apart(recognizer):
@@ -69,10 +71,14 @@ def test_things_that_are_not_faces_are_refused(recognizer, thing, as_points):
 
 
 def test_hair_and_clothes_hardly_move_the_embedding(recognizer):
-    """Each take has new hair and clothes, and also new sensor noise and small movements of the face."""
-    embeddings = np.array([[recognizer.embed(scan(person, take)) for take in range(6)] for person in range(6)])
-    cosines = np.einsum("ptd,pd->pt", embeddings[:, 1:], embeddings[:, 0])
-    assert np.median(cosines) > 0.93 and cosines.min() > recognizer.calibration.threshold
+    def dressed(person, outfit):
+        # The capture's generators for the face, the props and the sensor; only the second one changes.
+        rng = SimpleNamespace(spawn=lambda _: [np.random.default_rng(seed) for seed in (0, outfit, 0)])
+        taken = capture(procedural_model(), head(person), Conditions("laser", finest_pixel=2.0), rng)
+        return recognizer.embed(Scan.from_depth(taken.depth, taken.camera))
+
+    cosines = [dressed(person, 0) @ dressed(person, outfit) for person in range(4) for outfit in range(1, 9)]
+    assert np.median(cosines) > 0.97 and min(cosines) > 0.8
 
 
 def test_threads_can_share_a_recognizer(recognizer):

@@ -154,7 +154,11 @@ def test_every_table_describes_runs_that_exist(tmp_path):
 
 def test_the_compact_model_trains_from_nothing(tmp_path, monkeypatch):
     tiny = replace(
-        configuration.RECIPES["quick"], finder=Stage(200, 30), locator=Stage(500, 150), embedder=Stage(150, 20)
+        configuration.RECIPES["quick"],
+        finder=Stage(200, 30),
+        locator=Stage(500, 150),
+        embedder=Stage(150, 20),
+        verifier=Stage(30, 10),
     )
     monkeypatch.setitem(configuration.RECIPES, "quick", tiny)
     results, model = train_compact(plan_experiment(Config("feature_extraction", "compact", tmp_path)))

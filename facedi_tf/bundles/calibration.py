@@ -9,9 +9,9 @@ import numpy as np
 from facedi_tf.scans.errors import FacediError
 
 FALSE_MATCH_RATE = 0.001
-_MARGIN = 3  # aim this many times under the rate, since other people and cameras will differ
+_MARGIN = 2  # aim this many times under the rate, since other people and cameras will differ
 _FEWEST_PAIRS = 40
-_STRANGER_SEARCH_RATE = 0.005
+_STRANGER_SEARCH_RATE = 0.01  # the margin applies to this too
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ def _listed(root: Path, index: Path, files: list[Path]) -> list[Record]:
         path = path if path.exists() else on_disk.get(row["path"].lower(), path)
         key = os.path.relpath(path, root).replace(os.sep, "/")
         subject = row.get("subject") or key.rpartition("/")[0].partition("/")[0]
-        if not subject:
-            raise FacediError(f"{index}: {key} needs a subject, from a subject column or its folder")
+        if not subject or any(character < " " for character in subject):
+            raise FacediError(f"{index}: {key} needs a subject in plain text, from a subject column or its folder")
         if spellings.setdefault(subject.casefold(), subject) != subject:
             raise FacediError(
                 f"{index}: subjects {subject!r} and {spellings[subject.casefold()]!r} differ only in case"

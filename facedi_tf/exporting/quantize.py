@@ -12,7 +12,7 @@ from facedi_tf.bundles.lite import Arrays
 _Operation = qtyping.TFLOperationName
 _WEIGHTED = (_Operation.CONV_2D, _Operation.FULLY_CONNECTED)
 _EMBEDDING_NETWORKS = r"\b(backbone|embedder)(_\d+)?/"
-_LOCATING_NETWORKS = r"\b(finder|locator)(_\d+)?/"  # 8 bits would move the pose, so these stop at float16
+_LOCATING_NETWORKS = r"\b(finder|locator|verifier)(_\d+)?/"  # 8 bits would move the pose, so these stop at float16
 _SMALL_FILE = 8 << 20
 
 

@@ -9,7 +9,7 @@ from facedi_tf.scans import Scan, ScanError
 _MOST_ENROLMENT_DEGREES = 35
 _MOST_ENROLMENT_MM = 1500
 _FEWEST_ENROLMENT_POINTS = 700  # within 70 mm of the nose tip
-_LEAST_ENROLMENT_QUALITY = 0.5
+_LEAST_ENROLMENT_QUALITY = 0.6
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,7 @@ def _changed(scan: Scan, change: np.ndarray) -> Scan:
     depth, camera = scan.depth * change[2, 2], scan.camera
     for _ in range(round(np.arctan2(change[1, 0], change[0, 0]) / (np.pi / 2)) % 4):
         depth, camera = np.rot90(depth), camera.turned_left()
-    return replace(scan, depth=np.ascontiguousarray(depth), camera=camera, other_scales=())
+    return replace(scan, depth=np.ascontiguousarray(depth), camera=camera, nose_tip=None, other_scales=())
 
 
 def _why_not(face: Face) -> str:

@@ -26,7 +26,7 @@ def thesis_face(scan: Scan, settings: Preprocessing) -> np.ndarray:
     if scan.nose_tip is not None and not settings.correct_pose:
         return face_cloud(scan.points, scan.nose_tip, settings)
     face = locate(scan)
-    points = face.scan.points - face.nose_tip
+    points = face.scan.points - (face.nose_tip if face.scan.nose_tip is None else face.scan.nose_tip)
     return face_cloud(points @ face.pose if settings.correct_pose else points, np.zeros(3), settings)
 
 

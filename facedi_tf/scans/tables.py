@@ -20,7 +20,7 @@ def _lines(path: Path) -> list[str]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ScanError("is not UTF-8 text; save it as CSV UTF-8") from None
-    return [line for line in text.split("\n") if line.strip(' \t;,|"') and not line.startswith("#")]
+    return [line for line in text.split("\n") if line.strip(' \t;,|"')]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -67,7 +67,7 @@ def read_rows(path: Path, required: set[str]) -> list[dict[str, str]]:
 
 def read_points(path: Path) -> np.ndarray:
     """The columns named x, y and z, or the first three where there is no header."""
-    lines = _lines(path)
+    lines = [line for line in _lines(path) if not line.startswith(("# ", "#\t"))]  # but not a spreadsheet's #DIV/0!
     limits.check_count(len(lines))
     if header := _header(lines, {"x", "y", "z"}):
         index, separator, names = header
@@ -82,7 +82,9 @@ def read_points(path: Path) -> np.ndarray:
             raise ScanError("mixes commas and points in its numbers; save it without thousands separators")
         body = [line.replace(",", ".") for line in body]
     try:
-        return np.loadtxt(body, delimiter=separator.strip(" ") or None, usecols=columns, quotechar='"', ndmin=2)
+        return np.loadtxt(
+            body, delimiter=separator.strip(" ") or None, usecols=columns, quotechar='"', comments=None, ndmin=2
+        )
     except ValueError as error:
         raise ScanError(f"has a row that is not x, y and z numbers ({error})") from None
 

@@ -35,10 +35,31 @@ class Recipe:
     finder: Stage
     locator: Stage
     embedder: Stage
+    verifier: Stage
 
 
-_QUICK = Recipe(1 / 8, 0.0, 4, "adam", 1e-3, 25, 15, False, 50, Stage(2000, 400), Stage(4000, 600), Stage(6000, 500))
-_FULL = replace(_QUICK, finder=Stage(14_000, 2500), locator=Stage(40_000, 4000), embedder=Stage(100_000, 6000))
+_QUICK = Recipe(
+    1 / 8,
+    0.0,
+    4,
+    "adam",
+    1e-3,
+    25,
+    15,
+    False,
+    50,
+    Stage(2000, 400),
+    Stage(4000, 600),
+    Stage(6000, 500),
+    Stage(1000, 250),
+)
+_FULL = replace(
+    _QUICK,
+    finder=Stage(14_000, 2500),
+    locator=Stage(40_000, 4000),
+    embedder=Stage(100_000, 6000),
+    verifier=Stage(6000, 1500),
+)
 RECIPES = {
     "quick": _QUICK,
     "thesis": replace(

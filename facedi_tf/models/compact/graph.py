@@ -100,3 +100,8 @@ def describe(candidate: Candidate, template: face_map.Template) -> Outputs:
         "confidence": candidate.confidence,
         "quality": tf.reduce_sum(image[2]) / template.region.sum(),
     }
+
+
+def find(finder: keras.Model, locator: keras.Model, source: Source, template: face_map.Template) -> Outputs:
+    """The nearest face in a scan, registered and unwrapped."""
+    return describe(nearest_face(*(examine(locator, source, centre) for centre in propose(finder, source))), template)

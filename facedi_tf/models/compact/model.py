@@ -1,4 +1,4 @@
-"""The compact model as a whole: three networks and a template."""
+"""The compact model as a whole: four networks and a template."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +14,8 @@ from facedi_tf.models.compact.sampling import DepthSource, PointSource, Source
 
 
 def _new_networks() -> dict[str, keras.Model]:
-    return {network.name: network for network in (networks.finder(), networks.locator(), networks.embedder())}
+    built = (networks.finder(), networks.locator(), networks.embedder(), networks.verifier())
+    return {network.name: network for network in built}
 
 
 @dataclass
@@ -43,8 +44,11 @@ class CompactModel:
         }
 
     def embed(self, source: Source) -> graph.Outputs:
-        centres = graph.propose(self.networks["finder"], source)
-        face = graph.nearest_face(*(graph.examine(self.networks["locator"], source, centre) for centre in centres))
-        outputs = graph.describe(face, self.template)
-        embedding = self.networks["embedder"](outputs["descriptor"][None])[0]
-        return outputs | {"embedding": tf.math.l2_normalize(embedding)}
+        outputs = graph.find(self.networks["finder"], self.networks["locator"], source, self.template)
+        image = outputs["descriptor"][None]
+        # Averaging with the mirror image cancels errors that fall on one side, such as a lamp's shadow.
+        both = self.networks["embedder"](tf.concat([image, tf.reverse(image, [2])], 0))
+        return outputs | {
+            "embedding": tf.math.l2_normalize(tf.reduce_sum(tf.math.l2_normalize(both, 1), 0)),
+            "confidence": outputs["confidence"] * tf.sigmoid(self.networks["verifier"](image)[0, 0]),
+        }

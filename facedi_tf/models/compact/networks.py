@@ -1,4 +1,4 @@
-"""The compact model's three networks: finder, locator and embedder."""
+"""The compact model's four networks: finder, locator, embedder and verifier."""
 
 import keras
 import tensorflow as tf
@@ -81,3 +81,11 @@ def embedder(channels: int = face_map.CHANNELS) -> keras.Model:
     x = _residual(_conv(x, 64, 3, 2))
     x = layers.Dense(256, "relu")(layers.Flatten()(x))
     return keras.Model(image, layers.Dense(EMBEDDING_SIZE)(x), name="embedder")
+
+
+def verifier() -> keras.Model:
+    """A face map -> the logit that it is a face. A shoulder or a hand can fool the locator, but unwraps differently."""
+    image = keras.Input((face_map.ROWS, face_map.COLUMNS, face_map.CHANNELS))
+    x = _conv(_conv(_conv(layers.Rescaling([1 / 3, 1.0, 1.0])(image), 12, 4, 2), 24, 3, 2), 16, 3, 2)
+    x = layers.Dense(24, "relu")(layers.Flatten()(x))
+    return keras.Model(image, layers.Dense(1, name="output")(x), name="verifier")

@@ -112,3 +112,23 @@ def embedder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[
         # A map from a pose that is off by 20 degrees teaches nothing about identity.
         if np.trace(found["pose"].T @ scene.rotation) > 1 + 2 * np.cos(np.radians(20)) and found["quality"] > 0.12:
             yield {"descriptor": found["descriptor"].astype(np.float16), "code": code.astype(np.float16)}
+
+
+def verifier_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    """The face maps of things that are not faces, seen from any side. Those that fool the locator are all kept."""
+    while True:
+        conditions = replace(random_conditions(rng), field=rng.uniform(350, 700), finest_pixel=rng.uniform(3, 5))
+        lump = [props.lump(rng, rng.uniform(55, 125, 3))]
+        things = [props.torso(rng), props.hand(rng), props.clutter(rng, 5, nearest=50), lump, props.wall(rng)]
+        kind = rng.choice(len(things), p=[0.36, 0.2, 0.22, 0.15, 0.07])
+        rotation = turn(*rng.normal(0, [25, 8, 8]))
+        meshes = [mesh.moved(rotation) for mesh in things[kind]]
+        scene = photograph(meshes, conditions, rng, np.array([0, -170 * (kind == 0), 0]))
+        points = scene.points
+        if len(points) == 0:
+            continue
+        points[:, 2] += rng.normal(0, rng.uniform(3, 40) * (kind == 4), len(points))
+        for view in (turn(), turn(roll=90 * rng.integers(1, 4)), turn(*90 * rng.integers(4, size=3))):
+            found = graph("find", points=points @ view.T)
+            if found["quality"] > 0.05 and rng.random() < 0.15 + 20 * found["confidence"]:
+                yield {"descriptor": found["descriptor"].astype(np.float16)}

@@ -66,3 +66,17 @@ def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
     face = mean(_cross_entropy(has_face, logit[:, 0]), judged)
     loss = mean(likelihood, on_face) + 0.7 * mask + 0.3 * face
     return {"loss": loss, "error_mm": mean(error, on_face) * COORDINATE_UNIT_MM, "mask": mask, "face": face}
+
+
+def verifier_loss(verifier: keras.Model, batch: Batch) -> Figures:
+    """Face or not. Both kinds are warped at random, so that real sensors' errors do not count against a face."""
+    (_, images), is_face = _mirror_some(tf.cast(batch["descriptor"], tf.float32)), batch["is_face"]
+    count = images.shape[0]
+    warp = tf.image.resize(tf.random.normal((count, 6, 7, 1)), images.shape[1:3]) * tf.random.uniform(
+        (count, 1, 1, 1), 0, 3
+    )
+    logits = verifier(images + warp * images[..., 1:2] * [1, 0, 0])[:, 0]
+    return {
+        "loss": tf.reduce_mean(_cross_entropy(is_face, logits)),
+        "accuracy": tf.reduce_mean(tf.cast((logits > 0) == (is_face > 0), tf.float32)),
+    }

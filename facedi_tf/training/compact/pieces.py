@@ -10,7 +10,7 @@ from facedi_tf.exporting.convert import Signature
 from facedi_tf.models.compact import graph
 from facedi_tf.models.compact.face_map import Template
 from facedi_tf.models.compact.rasters import HEAD, ROOM, View, rasterise
-from facedi_tf.models.compact.sampling import DepthSource, Sample
+from facedi_tf.models.compact.sampling import DepthSource, PointSource, Sample
 
 ROOM_PATCH = ROOM._replace(rows=40, columns=40)  # the finder is convolutional, so a patch teaches it
 
@@ -26,7 +26,11 @@ class Pieces:
             "room": (partial(_labelled_view, view=ROOM_PATCH), labelled),
             "head": (partial(_labelled_view, view=HEAD), labelled),
             "describe": (self._describe, {"depth": (None, None), "intrinsics": (4,), "centre": (3,)}),
+            "find": (self._find, {"points": (None, 3)}),
         }
+
+    def _find(self, points: tf.Tensor) -> graph.Outputs:
+        return graph.find(self.networks["finder"], self.networks["locator"], PointSource(points), self.template)
 
     def _describe(self, depth: tf.Tensor, intrinsics: tf.Tensor, centre: tf.Tensor) -> graph.Outputs:
         candidate = graph.examine(self.networks["locator"], DepthSource(depth, intrinsics), centre)

@@ -82,6 +82,11 @@ def _pretrain(config: Config, results: Results) -> CompactModel:
     data = render(examples.embedder_examples, recipe.embedder, source)
     margin = MarginModel(model.networks["embedder"], data["descriptor"], data["code"], one_hot=False)
     fit("embedder", margin, margin_loss, data, recipe.embedder, 128, _EMBEDDER_RATE, source)
+
+    others = render(examples.verifier_examples, recipe.verifier, digest(source, recipe.finder))["descriptor"]
+    maps = np.concatenate([others, data["descriptor"][: 2 * len(others)]])
+    data = {"descriptor": maps, "is_face": (np.arange(len(maps)) >= len(others)).astype(np.float32)}
+    fit("verifier", model.networks["verifier"], objectives.verifier_loss, data, recipe.verifier, 64, _RATE, source)
     return model
 
 
