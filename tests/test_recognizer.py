@@ -70,6 +70,12 @@ def test_things_that_are_not_faces_are_refused(recognizer, thing, as_points):
         recognizer.embed(Scan.from_points(frame.points) if as_points else frame)
 
 
+def test_a_face_is_found_among_stray_returns(recognizer):
+    rng, depth = np.random.default_rng(0), shot().depth
+    speckled = np.where(depth > 0, depth, rng.uniform(650, 1200, depth.shape) * (rng.random(depth.shape) < 0.6))
+    assert recognizer.embed(Scan.from_depth(speckled, shot().camera)) @ recognizer.embed(scan()) > 0.9
+
+
 def test_hair_and_clothes_hardly_move_the_embedding(recognizer):
     def dressed(person, outfit):
         # The capture's generators for the face, the props and the sensor; only the second one changes.

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum
 from typing import NoReturn
 
@@ -35,9 +36,9 @@ def run(work: Callable[[], int | None]) -> NoReturn:
         sys.exit(work() or Exit.OK)
     except KeyboardInterrupt:
         complain("interrupted; run the same command to carry on")
-        sys.exit(Exit.INTERRUPTED)
-    except BrokenPipeError:
-        os._exit(Exit.ERROR)
+        _leave(Exit.INTERRUPTED)
+    except BrokenPipeError:  # the reader has gone, as with `| head`
+        pass
     except FacediError as error:
         complain(str(error))
     except OSError as error:
@@ -51,7 +52,14 @@ def run(work: Callable[[], int | None]) -> NoReturn:
         if type(error).__name__ not in _TENSORFLOW_FILE_ERRORS:
             raise
         complain(first_line(getattr(error, "message", error)))
-    sys.exit(Exit.ERROR)
+    _leave(Exit.ERROR)
+
+
+def _leave(code: Exit) -> NoReturn:
+    """At once: after work that was cut short, a normal exit can wait forever on tf.data's threads."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)
 
 
 def complain(message: str) -> None:

@@ -37,6 +37,8 @@ class Graph(Protocol):
 
 def find_face(graph: Graph, scan: Scan) -> Face:
     first = _look(graph, scan)
+    if scan.depth is not None and not _is_face(first, _SURE_CONFIDENCE):
+        first = max(first, _look(graph, replace(scan, depth=_despeckled(scan.depth))), key=lambda face: face.confidence)
     if _is_face(first, _SURE_CONFIDENCE) and _is_upright(first) and (scan.axes_known or first.angle < _FRONTAL_DEGREES):
         return first
 
@@ -47,7 +49,7 @@ def find_face(graph: Graph, scan: Scan) -> Face:
         if _is_face(face, _SURE_CONFIDENCE) and (best is None or _merit(face) > _merit(best)):
             best, best_change = face, change
     if best is None:
-        raise ScanError(_why_not(first), scan.source)
+        raise ScanError(_why_not(scan, first), scan.source)
     return best if best_change is None else _look(graph, _changed(scan, best_change))
 
 
@@ -79,6 +81,14 @@ def _other_readings(scan: Scan) -> Iterator[np.ndarray]:
     return (np.float32(scale) * turn for scale, turn in itertools.islice(changes, 1, None))
 
 
+def _despeckled(depth: np.ndarray) -> np.ndarray:
+    """Without the stray returns that some cameras scatter around a head, and that can hide it from the finder."""
+    padded, (height, width) = np.pad(depth, 1), depth.shape
+    around = (padded[row : row + height, column : column + width] for row in range(3) for column in range(3))
+    agreeing = sum(np.abs(neighbour - depth) < 20 for neighbour in around)
+    return np.where(np.greater(agreeing, 4), depth, 0)
+
+
 def _thinned(points: np.ndarray) -> np.ndarray:
     if len(points) <= _MOST_SEARCH_POINTS:
         return points
@@ -95,9 +105,9 @@ def _changed(scan: Scan, change: np.ndarray) -> Scan:
     return replace(scan, depth=np.ascontiguousarray(depth), camera=camera, nose_tip=None, other_scales=())
 
 
-def _why_not(face: Face) -> str:
+def _why_not(scan: Scan, face: Face) -> str:
     if face.confidence >= LEAST_CONFIDENCE:
         return f"too little of the face is in view ({face.quality:.0%})"
-    width, height, _ = np.ptp(face.scan.points, axis=0)
-    hint = "the units" if face.scan.depth is None else "the camera's intrinsics and depth_scale"
+    width, height, _ = np.ptp(scan.points, axis=0)
+    hint = "the units" if scan.depth is None else "the camera's intrinsics and depth_scale"
     return f"no face found in a scan of {width:.0f} x {height:.0f} mm; if that size is wrong, check {hint}"
