@@ -10,8 +10,8 @@ from facedi_tf.evaluation.inspection import draw
 from facedi_tf.synthesis.capture import Conditions, capture
 from facedi_tf.synthesis.sources import load_face_model
 
-model, rng = load_face_model(sys.argv[1]), np.random.default_rng(3)
+model, rng = load_face_model(sys.argv[1]), np.random.default_rng(5)
 shape = model.shapes(rng.standard_normal((1, len(model.identity))))[0]
-shot = capture(model, shape, Conditions("laser", 1000, yaw=24, pitch=-6, roll=7, field=400), rng)
+shot = capture(model, shape, Conditions("laser", 1000, yaw=20, pitch=-6, roll=7, field=400), rng)
 face = Recognizer.load().analyse(Scan.from_depth(shot.depth, shot.camera))
 draw(face.scan, face, Path(__file__).with_name("inspect.jpg"))
