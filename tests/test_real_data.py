@@ -30,7 +30,7 @@ def test_rap3df(data, recognizer):
 def test_strangers_at_a_door(data, recognizer):
     corpus = open_corpus("folder", data / "rap3df" / "near")
     figures = evaluate_bundle(recognizer, corpus, select(corpus, "open_set")).facts["at_the_bundles_threshold"]
-    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] >= 0.6
+    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] > 0.55
 
 
 @pytest.mark.parametrize("name", ["head-mm.obj", "room-scene.pcd", "truedepth-fused.ply"])

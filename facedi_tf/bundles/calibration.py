@@ -11,7 +11,7 @@ from facedi_tf.scans.errors import FacediError
 FALSE_MATCH_RATE = 0.001
 _MARGIN = 2  # aim this many times under the rate, since other people and cameras will differ
 _FEWEST_PAIRS = 40
-_STRANGER_SEARCH_RATE = 0.01  # the margin applies to this too
+_STRANGER_SEARCH_RATE = 0.005
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,6 @@ class Exit(IntEnum):
 
 def run(work: Callable[[], int | None]) -> NoReturn:
     os.environ["NO_GCE_CHECK"] = "true"  # or TensorFlow asks a cloud metadata server for credentials
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # trains a third faster, but is off by default on AMD
     if not os.environ.get("FACEDI_DEBUG"):
         _silence_libraries()
     try:
@@ -60,6 +59,11 @@ def _leave(code: Exit) -> NoReturn:
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(code)
+
+
+def prepare_for_training() -> None:
+    """Call before importing TensorFlow. oneDNN trains a third faster, but is off by default on AMD."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def complain(message: str) -> None:

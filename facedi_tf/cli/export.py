@@ -1,5 +1,6 @@
 """Export a model bundle as a SavedModel for TF Serving and as TFLite files, checked against Keras."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ def _export() -> None:
             raise FacediError(f"--{name} takes any of {', '.join(choices)}, got {','.join(given)!r}")
     bundle, corpus = Bundle.load(FLAGS.model_dir), open_corpus(FLAGS.dataset, FLAGS.manual_dir)
 
+    # oneDNN runs a convolution fused with batch norm on its reference kernel, a hundred times slower.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     from facedi_tf.exporting.export import export
 
     for path, cosine in export(bundle, Path(FLAGS.output_dir), FLAGS.format, FLAGS.quantize, corpus):

@@ -4,7 +4,7 @@ import re
 from argparse import Namespace
 from dataclasses import replace
 
-from facedi_tf.cli.console import Exit
+from facedi_tf.cli.console import Exit, prepare_for_training
 from facedi_tf.cli.recognise import chosen_model, show
 from facedi_tf.corpora import open_corpus, select
 from facedi_tf.evaluation import dataset_check
@@ -55,6 +55,7 @@ def tables(arguments: Namespace) -> int:
     if not folders.keys() - {"frgc"}:
         raise FacediError("the tables are measured on --eurecom or --bosphorus; give at least one")
 
+    prepare_for_training()
     from facedi_tf.training.tables import Workbench
 
     for table, lines in Workbench(folders, arguments.recipe, arguments.output).write(arguments.only):

@@ -9,7 +9,7 @@ from absl import flags
 from facedi_tf import corpora
 from facedi_tf.bundles import Bundle
 from facedi_tf.cli import absl_main
-from facedi_tf.cli.console import printable
+from facedi_tf.cli.console import prepare_for_training, printable
 from facedi_tf.preprocessing import Preprocessing
 from facedi_tf.training.config import DESCRIPTORS, MODELS, MODES, RECIPES, Config
 
@@ -71,6 +71,7 @@ def _train() -> None:
         if name:  # a wrong folder is reported before TensorFlow's slow import
             corpora.open_corpus(name, folder)
 
+    prepare_for_training()
     from facedi_tf.evaluation.report import as_lines
     from facedi_tf.training.run import train_and_evaluate
 

@@ -1,13 +1,11 @@
 """D'Errico's gridfit: a smooth least-squares surface through scattered points."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import numpy as np
 from scipy import linalg, sparse
-from threadpoolctl import ThreadpoolController
+
+from facedi_tf.preprocessing.banded import factorise
 
 _LAST_STEP_MM = 0.005
 _MOST_REFINEMENTS = 12
@@ -55,34 +53,6 @@ def _curvature_bands(size: int) -> np.ndarray:
     return np.stack([np.pad(matrix.diagonal(-k), (0, k)) for k in (0, 1, 2, size, size + 1, 2 * size)])
 
 
-class _OneBlasThread:
-    """Threaded BLAS gains nothing on bands this narrow, and is a hundred times slower when the cores are busy.
-
-    The limit is for the whole process, so the last thread to leave lifts it.
-    """
-
-    def __init__(self) -> None:
-        self._pools, self._lock, self._limit, self._users = ThreadpoolController(), threading.Lock(), ExitStack(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                self._limit.enter_context(self._pools.limit(limits=1, user_api="blas"))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.close()
-
-
-_one_blas_thread = _OneBlasThread()
-
-
-@_one_blas_thread()
 def _solve(bands: np.ndarray, offsets: list[int], right_side: np.ndarray) -> np.ndarray:
     """Factor in float32, which is twice as fast, then refine against the float64 matrix."""
     lower = sparse.dia_array((bands, -np.array(offsets)), shape=(len(right_side),) * 2)
@@ -90,13 +60,11 @@ def _solve(bands: np.ndarray, offsets: list[int], right_side: np.ndarray) -> np.
     for precision in (np.float32, np.float64):
         packed = np.zeros((offsets[-1] + 1, len(right_side)), precision, order="F")
         packed[offsets] = bands
-        try:
-            factor = linalg.cholesky_banded(packed, overwrite_ab=True, lower=True, check_finite=False)
-        except linalg.LinAlgError:
+        if not factorise(packed):
             continue
         solution, residual = np.zeros_like(right_side), right_side
         for _ in range(_MOST_REFINEMENTS):
-            step = linalg.cho_solve_banded((factor, True), residual.astype(precision), check_finite=False)
+            step = linalg.cho_solve_banded((packed, True), residual.astype(precision), check_finite=False)
             solution += step
             if np.abs(step).max() < _LAST_STEP_MM:
                 return solution

@@ -94,10 +94,15 @@ class Store:
         with self.transaction(write=True) as db:
             removed = db.execute("DELETE FROM scans WHERE name = ?", (name,)).rowcount
             db.execute("UPDATE removals SET count = count + ?", (removed,))
-        if removed:
-            # Rebalancing pages can leave stale copies of a row, which secure_delete never visits.
-            with self.lock, self._explained():
+        # Rebalancing pages can leave stale copies of a row, which secure_delete never visits. This runs
+        # even if nobody was found, so that asking again finishes a removal that was cut short.
+        try:
+            with self.lock:
                 self._db.execute("VACUUM")
+        except sqlite3.Error as error:
+            raise FacediError(
+                f"{self.path}: {error}; {name!r} is not enrolled, but remove again to erase all traces"
+            ) from None
         return removed
 
 
