@@ -100,9 +100,8 @@ class Store:
             with self.lock:
                 self._db.execute("VACUUM")
         except sqlite3.Error as error:
-            raise FacediError(
-                f"{self.path}: {error}; {name!r} is not enrolled, but remove again to erase all traces"
-            ) from None
+            advice = f"{name!r} is not enrolled, but remove them again to erase all traces"
+            raise FacediError(f"{self.path}: {error}; {advice}") from None
         return removed
 
 
