@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = ("preprocessing", "embedding", "readers", "gallery", "commands", "evaluation", "pipelines")
+SECTIONS = ("preprocessing", "embedding", "readers", "gallery", "commands", "evaluation", "building", "pipelines")
 
 os.environ.setdefault("NO_GCE_CHECK", "true")
 if unknown := set(sys.argv[1:]) - set(SECTIONS):

@@ -21,7 +21,7 @@ from facedi_tf.training import loop
 from facedi_tf.training.compact.margin import MarginModel, margin_loss
 from facedi_tf.training.compact.muon import muon
 
-_STEPS, _SHARDS = 500, 30
+_STEPS, _SHARDS = 400, 25
 
 
 def with_lbp() -> keras.Model:

@@ -17,13 +17,18 @@ from facedi_tf.preprocessing.depth_image import SIZE
 from facedi_tf.scans import FacediError
 from facedi_tf.training import loop
 from facedi_tf.training.cache import digest
-from facedi_tf.training.config import DESCRIPTORS, Recipe
+from facedi_tf.training.config import DESCRIPTORS
 from facedi_tf.training.data import Mapped
 from facedi_tf.training.experiment import Experiment
 from facedi_tf.training.images import network_inputs
 from facedi_tf.training.initialise import centre_on
 
 _PREDICTION_BATCH = 128
+
+
+class _State(NamedTuple):
+    network: keras.Model | None
+    lineage: str | None  # a digest of all its training so far, which names its checkpoint
 
 
 class _Trained(NamedTuple):
@@ -88,67 +93,41 @@ class CabnetRun:
         return Scores.cosine(probes, [record.subject for record in self.split.probes], gallery, subjects.tolist())
 
     def _train(self, name: str, gallery: Mapped) -> keras.Model:
-        recipe, experiment = self.config.settings, self.experiment
-        network, lineage = self.start_networks.get(name), self.start and self.start.fingerprint
-        has_input = name != "rgb" or any(record.colour for record in experiment.training)
-        if recipe.epochs and experiment.training and has_input:
-            inputs = network_inputs(
-                experiment.training_data, experiment.training, name, self.config, recipe.augment_training
-            )
+        recipe, data, records = self.config.settings, self.experiment.training_data, self.experiment.training
+        state = _State(self.start_networks.get(name), self.start.fingerprint if self.start else None)
+        if recipe.epochs and records and (name != "rgb" or any(record.colour for record in records)):
+            inputs = network_inputs(data, records, name, self.config, recipe.augment_training)
             self.results.failures |= inputs.failures
-            lineage = digest(
-                lineage, inputs.name, recipe.epochs, recipe.optimizer, recipe.rate, self.architecture, self.config.seed
-            )
-            network = self._fit(
-                f"{name} pretraining", name, network, inputs, experiment.training_people, recipe.epochs, lineage
-            )
+            state = self._fit(name, "pretraining", state, inputs, recipe.epochs)
         if self.classifies:
-            lineage = digest(
-                lineage,
-                gallery.name,
-                recipe.fine_tune_epochs,
-                recipe.optimizer,
-                recipe.rate,
-                self.architecture,
-                self.config.seed,
-            )
-            network = self._fit(
-                f"{name} fine-tuning", name, network, gallery, self.split.people, recipe.fine_tune_epochs, lineage
-            )
-        if network is None:
-            raise FacediError(f"{experiment.training_data.corpus.source}: has no {name} images to train on")
-        return network
+            state = self._fit(name, "fine-tuning", state, gallery, recipe.fine_tune_epochs)
+        if state.network is None:
+            raise FacediError(f"{data.corpus.source}: has no {name} images to train on")
+        return state.network
 
-    def _fit(
-        self,
-        title: str,
-        name: str,
-        start: keras.Model | None,
-        inputs: Mapped,
-        people: list[str],
-        epochs: int,
-        lineage: str,
-    ) -> keras.Model:
-        """Train a network with a new head for `people`, on the backbone of `start`."""
-        recipe = self.config.settings
+    def _fit(self, name: str, stage: str, start: _State, inputs: Mapped, epochs: int) -> _State:
+        """Train a network with a new head for the people in `inputs`, on the backbone of `start` if it has one."""
+        recipe, seed, people = self.config.settings, self.config.seed, sorted(set(inputs.subjects))
         images, labels = inputs.for_training(people)
-        keras.utils.set_random_seed(self.config.seed)
+        keras.utils.set_random_seed(seed)
         network = self.architecture.build(name, len(people))
-        if start is not None:
-            backbone(network).set_weights(backbone(start).get_weights())
+        if start.network is not None:
+            backbone(network).set_weights(backbone(start.network).get_weights())
         elif recipe.optimizer == "adam":
             centre_on(backbone(network), images[:: len(images) // _PREDICTION_BATCH + 1])
+
         steps = -(-len(labels) // recipe.batch_size)
-        self.results.histories[title] = loop.fit(
+        lineage = digest(start.lineage, inputs.name, epochs, recipe.optimizer, recipe.rate, self.architecture, seed)
+        self.results.histories[f"{name} {stage}"] = loop.fit(
             network,
             partial(_cross_entropy, jitter=recipe.jitter),
             {"image": images, "label": labels},
-            _optimizer(recipe, epochs, steps),
-            loop.Plan(epochs, steps, recipe.batch_size, self.config.seed, keep_lowest_loss=True),
+            _optimizer(recipe.optimizer, recipe.rate, epochs, steps),
+            loop.Plan(epochs, steps, recipe.batch_size, seed, keep_lowest_loss=True),
             self.config.cache / "checkpoints" / f"{lineage}.npz",
-            self.config.output_dir / "tensorboard" / title,
+            self.config.output_dir / "tensorboard" / f"{name} {stage}",
         )
-        return network
+        return _State(network, lineage)
 
     def _model(self, networks: dict[str, keras.Model]) -> ThesisModel | None:
         if not networks:
@@ -164,14 +143,14 @@ class CabnetRun:
         return ThesisModel(settings, networks)
 
 
-def _optimizer(recipe: Recipe, epochs: int, steps_per_epoch: int) -> keras.Optimizer:
-    if recipe.optimizer == "adam":
+def _optimizer(kind: str, rate: float, epochs: int, steps_per_epoch: int) -> keras.Optimizer:
+    if kind == "adam":
         steps = epochs * steps_per_epoch
         return keras.optimizers.Adam(
-            keras.optimizers.schedules.CosineDecay(0.0, steps, warmup_target=recipe.rate, warmup_steps=steps // 10 + 1)
+            keras.optimizers.schedules.CosineDecay(0.0, steps, warmup_target=rate, warmup_steps=steps // 10 + 1)
         )
-    rate = keras.optimizers.schedules.ExponentialDecay(recipe.rate, 20 * steps_per_epoch, 0.8, staircase=True)
-    return keras.optimizers.SGD(rate, momentum=0.5)
+    schedule = keras.optimizers.schedules.ExponentialDecay(rate, 20 * steps_per_epoch, 0.8, staircase=True)
+    return keras.optimizers.SGD(schedule, momentum=0.5)
 
 
 def _cross_entropy(network: keras.Model, batch: loop.Batch, jitter: int) -> loop.Figures:
