@@ -53,6 +53,7 @@ def fit(
         progress = tqdm(range(len(history), plan.epochs), log_dir.name, plan.epochs, initial=len(history), unit="epoch")
         for epoch in progress:
             figures = _epoch(step, batches, plan.steps_per_epoch)
+            _share_statistics(strategy, model)
             if not np.isfinite(figures["loss"]):
                 raise FacediError(f"training {log_dir.name} diverged in epoch {epoch + 1}; try another --seed")
             if plan.keep_lowest_loss and all(figures["loss"] < earlier["loss"] for earlier in history):
@@ -95,6 +96,12 @@ def _epoch(step: Callable[[Batch], Figures], batches: Iterator[Batch], steps: in
         results.append(step(batch))
     means = {name: float(np.mean([figures[name] for figures in results])) for name in results[0]}
     return means | {"seconds": time.perf_counter() - start, "input_seconds": waited}
+
+
+def _share_statistics(strategy: tf.distribute.Strategy, model: keras.Model) -> None:
+    """Keras lets each replica keep its own batch-normalisation averages."""
+    for weight in model.non_trainable_weights:
+        weight.assign(strategy.reduce("MEAN", strategy.run(tf.identity, (weight.value,)), None))
 
 
 def _batches(data: Arrays, plan: Plan, first_epoch: int, context: tf.distribute.InputContext) -> tf.data.Dataset:

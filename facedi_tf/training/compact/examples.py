@@ -128,7 +128,7 @@ def verifier_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[
         if len(points) == 0:
             continue
         points[:, 2] += rng.normal(0, rng.uniform(3, 40) * (kind == 4), len(points))
-        for view in (turn(), turn(roll=90 * rng.integers(1, 4)), turn(*90 * rng.integers(4, size=3))):
+        for view in (turn(), turn(roll=90 * int(rng.integers(1, 4))), turn(*90 * rng.integers(4, size=3))):
             found = graph("find", points=points @ view.T)
             if found["quality"] > 0.05 and rng.random() < 0.15 + 20 * found["confidence"]:
                 yield {"descriptor": found["descriptor"].astype(np.float16)}
