@@ -63,6 +63,15 @@ def test_an_export_that_differs_is_not_written(classifier, tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["model_int8.tflite", "model.tflite"])
+def test_an_export_leaves_no_other_model_under_its_threshold(classifier, recognizer, tmp_path, name):
+    recognizer.bundle.save_manifest(tmp_path)
+    (tmp_path / name).touch()
+    with pytest.raises(FacediError, match="another model"):
+        list(exporting.export(Bundle.load(classifier), tmp_path, ["tflite"], ["float32"]))
+    assert (tmp_path / "bundle.json").read_text() == recognizer.bundle.manifest
+
+
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_compact_exports_match_the_shipped_file(exported, recognizer, precision):
     path = exported / f"model_{precision}.tflite"

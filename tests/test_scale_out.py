@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import numpy as np
 
@@ -46,6 +47,21 @@ def test_beam_builds_the_same_examples(tmp_path):
         )
     assert len(built[0][0]) == 8
     np.testing.assert_equal(*built)
+
+
+def test_building_does_not_hold_the_dataset_in_memory(tmp_path):
+    points = np.random.default_rng(0).normal(0, 60, (100_000, 3)).astype(np.float32)
+    for index in range(100):
+        (tmp_path / "scans" / str(index // 2)).mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "scans" / str(index // 2) / f"{index}.npy", points + index)
+    config = Config("classification", "cabnet_c", tmp_path / "run", dataset="folder", manual_dir=tmp_path / "scans")
+    data = plan_experiment(config).test_data
+    tracemalloc.start()
+    try:
+        assert data.builder.info.splits["scans"].num_bytes > 100 * points.nbytes
+        assert tracemalloc.get_traced_memory()[1] < 50 * points.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def start_workers(folder):

@@ -34,6 +34,7 @@ def export(
     bundle: Bundle, folder: Path, formats: Sequence[str], precisions: Sequence[str], corpus: Corpus | None = None
 ) -> Iterator[Exported]:
     folder.mkdir(parents=True, exist_ok=True)
+    _refuse_to_mix(bundle, folder, precisions if "tflite" in formats else ())
     arrays = bundle.weights()
     model = (
         CompactModel.from_arrays(arrays)
@@ -68,10 +69,26 @@ def export(
         for precision in precisions:
             content = quantize(unquantised, precision, calibration)
             cosine = agreement(LiteModel(content), precision, f"{precision} TFLite")
-            with replacing(path := folder / f"model_{precision}.tflite") as partial:
+            with replacing(path := _tflite_path(folder, precision)) as partial:
                 partial.write_bytes(content)
             yield Exported(path, cosine)
     bundle.save_manifest(folder)
+
+
+def _tflite_path(folder: Path, precision: str) -> Path:
+    return folder / f"model_{precision}.tflite"
+
+
+def _refuse_to_mix(bundle: Bundle, folder: Path, precisions: Sequence[str]) -> None:
+    """One bundle.json gives the threshold for every TFLite file in a folder, so they must be of one model."""
+    manifest = folder / "bundle.json"
+    if not manifest.exists() or Bundle.parse(manifest.read_bytes(), None, folder).fingerprint == bundle.fingerprint:
+        return
+    if (folder / "model.tflite").exists():
+        raise FacediError(f"{folder}: is another model's bundle; choose another --output_dir")
+    for precision in _LEAST_COSINE:
+        if precision not in precisions and (path := _tflite_path(folder, precision)).exists():
+            raise FacediError(f"{path}: is of another model; export {precision} too, or choose another --output_dir")
 
 
 def _cosine(actual: Arrays, expected: Arrays) -> float:

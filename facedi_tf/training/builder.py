@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import shuffle
 
 from facedi_tf.corpora import Corpus, open_corpus
 from facedi_tf.preprocessing import Preprocessing
@@ -13,6 +14,8 @@ from facedi_tf.training.examples import ARRAYS, TEXT, make_example
 
 # Or looking a builder up by name asks Google Cloud Storage for the list of community datasets.
 tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+# Or TFDS holds 1 GB of scans before it spills to disk. With `disable_shuffling` it would hold them all.
+shuffle.MAX_MEM_BUFFER_SIZE = 16 << 20
 
 
 class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -53,7 +56,6 @@ class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
             features=tfds.features.FeaturesDict(features),
             homepage=self.HOMEPAGE,
             citation=self.CITATION,
-            disable_shuffling=not self._use_beam,  # shuffling would hold up to 1 GB of scans in memory
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
@@ -64,4 +66,4 @@ class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         if self._use_beam:
             beam = tfds.core.lazy_imports.apache_beam
             return beam.Create(corpus.records) | beam.Map(make)
-        return ((index, make(record)[1]) for index, record in enumerate(corpus.records))
+        return map(make, corpus.records)
