@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -86,3 +89,15 @@ def test_mistakes_get_one_line(command, cause):
     program, *arguments = command.split()
     result = facedi(*arguments) if program == "facedi" else python(program, *arguments)
     assert result.returncode == 2 and cause in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize(("options", "cause"), [("size=16k", "No space left"), ("ro", "Read-only")])
+@pytest.mark.parametrize("command", ["train.py --dataset=synthetic/tiny", "export.py --dataset=synthetic/tiny"])
+def test_an_unwritable_output_folder_is_named(tmp_path, command, options, cause):
+    mounted = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o {options} tmpfs "$0" && exec "$@"', tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"]).returncode:
+        pytest.skip("needs mount namespaces")
+    arguments = [*mounted, sys.executable, *command.split(), f"--output_dir={tmp_path / 'out'}"]
+    result = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert f"facedi: {tmp_path}" in result.stderr and cause in result.stderr

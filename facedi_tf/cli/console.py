@@ -1,6 +1,7 @@
 """What every command does around its work: quiet libraries, one-line errors and exit codes."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -9,15 +10,14 @@ from enum import IntEnum
 from typing import NoReturn
 
 from facedi_tf.scans import FacediError
-from facedi_tf.scans.errors import first_line
 
 _EXTRAS = {
     "serving": ("grpc", "tensorflow_serving"),
     "train": ("tensorflow", "keras", "tensorflow_datasets", "numba", "sklearn", "ai_edge_quantizer"),
     "beam": ("apache_beam",),
 }
-# By name, so that commands need not import TensorFlow to catch what it makes of a full or read-only disk.
-_TENSORFLOW_FILE_ERRORS = ("ResourceExhaustedError", "PermissionDeniedError", "FailedPreconditionError")
+# TensorFlow and TFDS wrap a full or read-only disk in errors of several types, but always in these words.
+_WRAPPED_DISK_ERROR = r"(\S+); (No space left on device|Disk quota exceeded|Read-only file system|Permission denied)"
 
 
 class Exit(IntEnum):
@@ -48,9 +48,9 @@ def run(work: Callable[[], int | None]) -> NoReturn:
             raise
         complain(f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'")
     except Exception as error:
-        if type(error).__name__ not in _TENSORFLOW_FILE_ERRORS:
+        if not (found := re.search(_WRAPPED_DISK_ERROR, str(error))):
             raise
-        complain(first_line(getattr(error, "message", error)))
+        complain(": ".join(found.groups()))
     _leave(Exit.ERROR)
 
 
