@@ -15,6 +15,7 @@ LEAST_CONFIDENCE = 0.5
 LEAST_QUALITY = 0.15
 _SURE_CONFIDENCE = 0.9  # asked of every other guess, since each is one more chance to be fooled
 _FRONTAL_DEGREES = 45
+_WHOLE_QUALITY = 0.7  # with this much of a frontal face in view, no other guess will be better
 _MOST_SEARCH_POINTS = 200_000
 
 # The 24 ways to relabel axes without mirroring. The first four keep z.
@@ -39,7 +40,7 @@ def find_face(graph: Graph, scan: Scan) -> Face:
     first = _look(graph, scan)
     if scan.depth is not None and not _is_face(first, _SURE_CONFIDENCE):
         first = max(first, _look(graph, replace(scan, depth=_despeckled(scan.depth))), key=lambda face: face.confidence)
-    if _is_face(first, _SURE_CONFIDENCE) and _is_upright(first) and (scan.axes_known or first.angle < _FRONTAL_DEGREES):
+    if _is_sure_and_upright(first) and (scan.axes_known or first.angle < _FRONTAL_DEGREES):
         return first
 
     best, best_change = (first if _is_face(first, LEAST_CONFIDENCE) else None), None
@@ -48,6 +49,8 @@ def find_face(graph: Graph, scan: Scan) -> Face:
         face = _look(graph, Scan(thinned @ change.T))
         if _is_face(face, _SURE_CONFIDENCE) and (best is None or _merit(face) > _merit(best)):
             best, best_change = face, change
+            if _is_sure_and_upright(face) and face.angle < _FRONTAL_DEGREES and face.quality > _WHOLE_QUALITY:
+                break
     if best is None:
         raise ScanError(_why_not(scan, first), scan.source)
     return best if best_change is None else _look(graph, _changed(scan, best_change))
@@ -66,8 +69,8 @@ def _is_face(face: Face, confidence: float) -> bool:
     return face.confidence >= confidence and face.quality >= LEAST_QUALITY and np.isfinite(face.embedding).all().item()
 
 
-def _is_upright(face: Face) -> bool:
-    return face.pose[1, 1] > abs(face.pose[0, 1])
+def _is_sure_and_upright(face: Face) -> bool:
+    return _is_face(face, _SURE_CONFIDENCE) and face.pose[1, 1] > abs(face.pose[0, 1])
 
 
 def _merit(face: Face) -> float:
