@@ -1,9 +1,9 @@
 """Calling a TFLite file through LiteRT, from any number of threads."""
 
-import threading
+from collections import defaultdict
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 Arrays = dict[str, np.ndarray]
 
@@ -12,11 +12,15 @@ class LiteModel:
     def __init__(self, content: bytes | None) -> None:
         assert content is not None
         self._content = content
-        self._local = threading.local()  # an interpreter holds its tensors, so threads cannot share one
+        # A runner holds its tensors, so each call borrows one. Thread-local ones would be rebuilt for every
+        # call from tf.data, whose threads lose their Python state between calls.
+        self._idle: dict[str, list[SignatureRunner]] = defaultdict(list)
 
     def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays:
-        runners = vars(self._local)
-        if signature not in runners:
-            interpreter = Interpreter(model_content=self._content, num_threads=1)
-            runners[signature] = interpreter.get_signature_runner(signature)
-        return runners[signature](**inputs)
+        try:
+            runner = self._idle[signature].pop()
+        except IndexError:
+            runner = Interpreter(model_content=self._content, num_threads=1).get_signature_runner(signature)
+        outputs = runner(**inputs)
+        self._idle[signature].append(runner)
+        return outputs
