@@ -70,10 +70,12 @@ def test_things_that_are_not_faces_are_refused(recognizer, thing, as_points):
         recognizer.embed(Scan.from_points(frame.points) if as_points else frame)
 
 
-def test_a_face_is_found_among_stray_returns(recognizer):
+@pytest.mark.parametrize("as_points", [False, True])
+def test_a_face_is_found_among_stray_returns(recognizer, as_points):
     rng, depth = np.random.default_rng(0), shot().depth
     speckled = np.where(depth > 0, depth, rng.uniform(650, 1200, depth.shape) * (rng.random(depth.shape) < 0.6))
-    assert recognizer.embed(Scan.from_depth(speckled, shot().camera)) @ recognizer.embed(scan()) > 0.9
+    frame = Scan.from_depth(speckled, shot().camera)
+    assert recognizer.embed(Scan.from_points(frame.points) if as_points else frame) @ recognizer.embed(scan()) > 0.9
 
 
 def test_hair_and_clothes_hardly_move_the_embedding(recognizer):
@@ -92,6 +94,13 @@ def test_threads_can_share_a_recognizer(recognizer):
     expected = [recognizer.embed(each) for each in scans]
     with ThreadPoolExecutor(6) as pool:
         assert np.array_equal(list(pool.map(recognizer.embed, scans * 20)), expected * 20)
+
+
+def test_a_new_thread_reuses_an_idle_interpreter(recognizer, monkeypatch):
+    expected = recognizer.embed(scan())
+    monkeypatch.setattr("facedi_tf.bundles.lite.Interpreter", None)
+    with ThreadPoolExecutor(1) as pool:
+        assert np.array_equal(pool.submit(recognizer.embed, scan()).result(), expected)
 
 
 def test_the_shipped_files_are_small():

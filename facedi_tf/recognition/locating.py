@@ -17,6 +17,7 @@ _SURE_CONFIDENCE = 0.9  # asked of every other guess, since each is one more cha
 _FRONTAL_DEGREES = 45
 _WHOLE_QUALITY = 0.7  # with this much of a frontal face in view, no other guess will be better
 _MOST_SEARCH_POINTS = 200_000
+_CROWD_MM = 15  # a stray point has few others in a cube of this size
 
 # The 24 ways to relabel axes without mirroring. The first four keep z.
 _TURNS = sorted(
@@ -38,8 +39,8 @@ class Graph(Protocol):
 
 def find_face(graph: Graph, scan: Scan) -> Face:
     first = _look(graph, scan)
-    if scan.depth is not None and not _is_face(first, _SURE_CONFIDENCE):
-        first = max(first, _look(graph, replace(scan, depth=_despeckled(scan.depth))), key=lambda face: face.confidence)
+    if not _is_face(first, _SURE_CONFIDENCE):
+        first = max(first, _look(graph, _despeckled(scan)), key=lambda face: face.confidence)
     if _is_sure_and_upright(first) and (scan.axes_known or first.angle < _FRONTAL_DEGREES):
         return first
 
@@ -84,12 +85,18 @@ def _other_readings(scan: Scan) -> Iterator[np.ndarray]:
     return (np.float32(scale) * turn for scale, turn in itertools.islice(changes, 1, None))
 
 
-def _despeckled(depth: np.ndarray) -> np.ndarray:
+def _despeckled(scan: Scan) -> Scan:
     """Without the stray returns that some cameras scatter around a head, and that can hide it from the finder."""
-    padded, (height, width) = np.pad(depth, 1), depth.shape
+    if scan.depth is None:
+        points = _thinned(scan.points)
+        cubes = (points // _CROWD_MM).astype(np.int64) @ [1 << 40, 1 << 20, 1]
+        _, cube_of, counts = np.unique(cubes, return_inverse=True, return_counts=True)
+        crowd = counts[cube_of]
+        return replace(scan, cloud=points[crowd >= np.percentile(crowd, 75) / 4])
+    padded, (height, width) = np.pad(scan.depth, 1), scan.depth.shape
     around = (padded[row : row + height, column : column + width] for row in range(3) for column in range(3))
-    agreeing = sum(np.abs(neighbour - depth) < 20 for neighbour in around)
-    return np.where(np.greater(agreeing, 4), depth, 0)
+    agreeing = sum(np.abs(neighbour - scan.depth) < 20 for neighbour in around)
+    return replace(scan, depth=np.where(np.greater(agreeing, 4), scan.depth, 0))
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:
