@@ -23,7 +23,7 @@ def _loadtxt(path: Path) -> np.ndarray:
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    # As in FRGC, about a third of the 640 x 480 readings are valid.
+    # As in FRGC, most of the 640 x 480 readings are background.
     grid = delivered.planes(shot(distance=1500, field=640 * 1500 / 1100, finest_pixel=0.1))[:, 80:560]
     path = delivered.write(folder / "scan.abs.gz", gzip.compress(delivered.abs_text(grid).encode()))
     rivals = {

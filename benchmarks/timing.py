@@ -31,7 +31,7 @@ def timed(name: str, work: Callable[[], object], rounds: int = 5) -> Row:
 
 def versus(name: str, work: Callable[[], object], rivals: dict[str, Callable[[], object]], rounds: int = 15) -> Row:
     times = race({name: work} | rivals, rounds)
-    against = [f"{rival}: {duration(times[rival])} (**{times[rival] / times[name]:.1f}x**)" for rival in rivals]
+    against = [f"{rival}: {duration(times[rival])} ({times[rival] / times[name]:.1f}x)" for rival in rivals]
     return name, duration(times[name]), "; ".join(against)
 
 
