@@ -49,6 +49,17 @@ def test_thesis_exports_match_keras_without_tensorflow(classifier, tmp_path):
     assert "QUANTIZE" in operations(files[2].path)
 
 
+def test_int8_covers_the_whole_range_of_its_calibration_inputs(classifier):
+    tflite = Bundle.load(classifier).tflite
+    face = depth_images(face_cloud(shot().points, shot().nose_tip, Preprocessing()))[0].astype(np.float32)
+    inputs = [("embed_image", {"depth_image": image}) for image in [face, *[np.zeros_like(face)] * 60]]
+    exact, quantised = (
+        LiteModel(content)("embed_image", depth_image=face)["embedding"]
+        for content in (tflite, exporting.quantize(tflite, "int8", inputs))
+    )
+    assert exact @ quantised > 0.998
+
+
 def test_an_export_that_differs_is_not_written(classifier, tmp_path, monkeypatch):
     def damaged(tflite, *_):
         model = flatbuffer_utils.read_model_from_bytearray(bytearray(tflite))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 
 from ai_edge_litert.tools import flatbuffer_utils
-from ai_edge_quantizer import qtyping, quantizer
+from ai_edge_quantizer import calibrator, qtyping, quantizer
+from ai_edge_quantizer.utils.qsv_utils import min_max_update
 
 from facedi_tf.bundles.lite import Arrays
 
@@ -33,7 +34,10 @@ def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]
             for operation in (*_WEIGHTED, _Operation.MAX_POOL_2D, _Operation.RESHAPE):
                 tool.add_static_config(_EMBEDDING_NETWORKS, operation, 8, 8)
             inputs = {name: [arrays for other, arrays in samples if other == name] for name, _ in samples}
-            ranges = tool.calibrate(inputs, num_threads=1)
+            # The default averages each input's range, and so clips every face that is not average.
+            observer = calibrator.Calibrator(tflite, num_threads=1, qsv_update_func=min_max_update)
+            observer.calibrate(inputs, tool._recipe_manager)
+            ranges = observer.get_model_qsvs()
         quantised = bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
     return _with_short_names(quantised) if precision == "float16" and len(quantised) < _SMALL_FILE else quantised
 
