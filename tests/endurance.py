@@ -4,6 +4,7 @@ import itertools
 import resource
 import tempfile
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -27,10 +28,9 @@ def damaged_files(count=12_000):
             try:
                 scan = read_scan(Path(folder, name), camera)
                 assert np.isfinite(scan.points).all()
-                outcomes["read"] += 1
                 if index % 53 == 0:
                     recognizer.embed(scan)
-                    outcomes["taken for a face"] += 1
+                outcomes["taken for a face" if index % 53 == 0 else "read"] += 1
             except ScanError as error:
                 assert name in str(error) and "\n" not in str(error)
                 outcomes["refused"] += 1
@@ -48,6 +48,7 @@ def many_embeddings(count=100_000):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
     damaged_files()
     many_embeddings()
