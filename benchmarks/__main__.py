@@ -1,6 +1,5 @@
 """Time facedi beside its rivals: `python -m benchmarks [SECTION ...]`. Prints Markdown tables."""
 
-import os
 import sys
 import tempfile
 from importlib import import_module
@@ -8,7 +7,6 @@ from pathlib import Path
 
 SECTIONS = ("preprocessing", "embedding", "readers", "gallery", "commands", "evaluation", "building", "pipelines")
 
-os.environ.setdefault("NO_GCE_CHECK", "true")
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
 for section in sys.argv[1:] or SECTIONS:

@@ -123,7 +123,7 @@ def test_tfds_load(tmp_path):
     scans = tfds.load(
         "bosphorus", split="scans", data_dir=tmp_path, download_and_prepare_kwargs={"download_config": download}
     )
-    example = next(scans.as_numpy_iterator())
+    example = min(scans.as_numpy_iterator(), key=lambda example: example["key"])
     assert (example["subject"], example["variation"]) == (b"bs000", b"E_HAPPY")
     assert example["landmark_names"].tolist() == [b"chin middle", b"nose tip"]
     assert np.linalg.norm(example["points"] - example["nose_tip"], axis=1).min() < 4
