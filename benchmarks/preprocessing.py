@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import plain_scipy
 from benchmarks.timing import Row, timed, versus
 from facedi_tf.descriptors import CHANNELS, descriptor_image
 from facedi_tf.descriptors.second_paper import second_paper_features
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud, gridfit, symmetric_fill
 from facedi_tf.preprocessing.depth_image import to_image
+from tests import plain_scipy
 from tests.faces import shot
 
 

@@ -19,7 +19,7 @@ from facedi_tf.evaluation import metrics
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.models.thesis import Architecture
 from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis import thesis_face
+from facedi_tf.recognition.thesis_model import thesis_face
 from facedi_tf.training.config import RECIPES, Config
 from facedi_tf.training.run import train_and_evaluate
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from benchmarks import plain_scipy
 from facedi_tf import ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud, gridfit, symmetric_fill
 from facedi_tf.preprocessing.icp import register
+from tests import plain_scipy
 from tests.faces import shot
 
 seeds = st.integers(0, 2**32 - 1)

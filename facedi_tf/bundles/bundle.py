@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from facedi_tf.bundles.calibration import Calibration
-from facedi_tf.bundles.files import replacing
-from facedi_tf.scans.errors import FacediError, first_line
+from facedi_tf.errors import FacediError, first_line
+from facedi_tf.files import replacing
 
 FORMAT_VERSION = 1
 PRETRAINED = Path(__file__).parent / "pretrained"

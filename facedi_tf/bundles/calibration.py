@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from facedi_tf.scans.errors import FacediError
+from facedi_tf.errors import FacediError
 
 FALSE_MATCH_RATE = 0.001
 _MARGIN = 2  # aim this many times under the rate, since other people and cameras will differ

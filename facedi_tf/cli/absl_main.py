@@ -8,7 +8,7 @@ from typing import NoReturn
 from absl import flags
 
 from facedi_tf.cli import console
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 
 def run(work: Callable[[], None], values: flags.FlagValues, description: str | None) -> NoReturn:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NoReturn
 
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 _EXTRAS = {
     "serving": ("grpc", "tensorflow_serving"),

@@ -9,7 +9,7 @@ from absl import flags
 from facedi_tf.bundles import Bundle
 from facedi_tf.cli import absl_main
 from facedi_tf.corpora import open_corpus
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 _CHOICES = {"format": ("saved_model", "tflite"), "quantize": ("float32", "float16", "dynamic", "int8")}
 

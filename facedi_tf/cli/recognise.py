@@ -1,31 +1,35 @@
 """The commands that work on scans and galleries."""
 
-import json
 from argparse import Namespace
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from tqdm import tqdm
-
-from facedi_tf.cli.console import Exit, complain, printable
-from facedi_tf.corpora.corpus import files_under
+from facedi_tf.cli import options
+from facedi_tf.cli.batch import Answer, each_scan, show
+from facedi_tf.cli.console import Exit
+from facedi_tf.cli.options import chosen_model
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition import Gallery, Recognizer
-from facedi_tf.scans import FacediError, Scan, ScanError, is_scan_file, read_scan
-
-Answer = tuple[dict[str, Any], str, bool]  # as JSON, as text, and whether it is a yes
+from facedi_tf.scans import Scan, read_scan
 
 
-def chosen_model(arguments: Namespace) -> Recognizer | None:
-    if arguments.server:
-        tls = {"on": True, "off": False}.get(arguments.tls, arguments.tls)
-        return Recognizer.connect(arguments.server, arguments.server_model, arguments.timeout, tls)
-    return Recognizer.load(arguments.model) if arguments.model else None
-
-
-def show(arguments: Namespace, fields: dict[str, Any], *lines: str) -> None:
-    tqdm.write(json.dumps(fields) if arguments.json else "\n".join(map(printable, lines)))
+def register(commands: options.Commands) -> None:
+    options.add_files(commands.add("embed", embed, "print each scan's embedding", options.scans, options.model))
+    command = commands.add("verify", verify, "say whether two scans show one person", options.scans, options.model)
+    command.add_argument("scans", type=Path, nargs=2, metavar="SCAN")
+    command = commands.add(
+        "enroll", enroll, "add scans of a person to a gallery", options.gallery, options.scans, options.model
+    )
+    command.add_argument("name")
+    options.add_files(command)
+    options.add_files(
+        commands.add("identify", identify, "say who each scan shows", options.gallery, options.scans, options.model)
+    )
+    commands.add("list", list_people, "list the people in a gallery", options.gallery)
+    commands.add("remove", remove, "erase a person from a gallery", options.gallery).add_argument("name")
+    command = commands.add("inspect", inspect, "draw what the model saw in a scan", options.scans, options.model)
+    command.add_argument("scan", type=Path)
+    command.add_argument("--output", type=Path, help="default: <scan's name>.inspect.jpg, in the current folder")
 
 
 def embed(arguments: Namespace) -> int:
@@ -35,7 +39,7 @@ def embed(arguments: Namespace) -> int:
         embedding = recognizer.embed(scan).tolist()
         return {"embedding": embedding}, " ".join(f"{value:.6f}" for value in embedding), True
 
-    return _each_scan(arguments, answer)
+    return each_scan(arguments, answer)
 
 
 def verify(arguments: Namespace) -> int:
@@ -53,7 +57,7 @@ def enroll(arguments: Namespace) -> int:
             gallery.enroll(arguments.name, scan)
             return {"enrolled": arguments.name}, f"enrolled as {arguments.name}", True
 
-        return _each_scan(arguments, answer)
+        return each_scan(arguments, answer)
 
 
 def identify(arguments: Namespace) -> int:
@@ -69,7 +73,7 @@ def identify(arguments: Namespace) -> int:
             fields = asdict(found) | {"candidates": [candidate._asdict() for candidate in found.candidates]}
             return fields, f"{found.name or 'unknown'} ({detail})", found.name is not None
 
-        return _each_scan(arguments, answer)
+        return each_scan(arguments, answer)
 
 
 def list_people(arguments: Namespace) -> int:
@@ -97,7 +101,7 @@ def inspect(arguments: Namespace) -> int:
         face = (chosen_model(arguments) or Recognizer.load()).analyse(scan)
     except ScanError as error:
         draw(scan, None, path)
-        raise ScanError(f"{error.cause}; {path} shows the scan", error.source) from None
+        raise ScanError(f"{error.cause}; {path} shows the scan", error.source, error.code) from None
     draw(face.scan, face, path)
     fields = {"picture": str(path), "confidence": face.confidence, "quality": face.quality, "angle": face.angle}
     fields |= {"nose_tip": face.nose_tip.tolist(), "pose": face.pose.tolist()}
@@ -113,25 +117,3 @@ def _existing(gallery: Path) -> Path:
     if not gallery.is_file():
         raise FacediError(f"{gallery}: no such gallery; `facedi enroll` makes one")
     return gallery
-
-
-def _each_scan(arguments: Namespace, answer: Callable[[Scan], Answer]) -> int:
-    """A bad scan is reported, and the others are still answered."""
-    paths: list[Path] = []
-    for path in arguments.scans:
-        found = list(filter(is_scan_file, files_under(path))) if path.is_dir() else [path]
-        if not found:
-            raise FacediError(f"{path}: no scans in this folder")
-        paths += found
-    status = Exit.OK
-    for path in tqdm(paths, unit="scan", delay=1, leave=False, disable=None):
-        try:
-            fields, text, yes = answer(read_scan(path, arguments.camera, arguments.units))
-            show(arguments, {"file": str(path)} | fields, f"{path}: {text}")
-            status = max(status, Exit.OK if yes else Exit.NO)
-        except ScanError as error:
-            complain(str(error))
-            if arguments.json:
-                show(arguments, {"file": str(path), "error": error.cause})
-            status = Exit.ERROR
-    return status

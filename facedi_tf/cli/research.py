@@ -3,20 +3,45 @@
 import re
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
+from facedi_tf.cli import options
+from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit, prepare_for_training
-from facedi_tf.cli.recognise import chosen_model, show
+from facedi_tf.cli.options import chosen_model
 from facedi_tf.corpora import open_corpus, select
-from facedi_tf.evaluation import dataset_check
-from facedi_tf.evaluation.bundles import evaluate_bundle
-from facedi_tf.evaluation.report import as_lines, write_report
-from facedi_tf.evaluation.scores import Scores
-from facedi_tf.evaluation.thresholds import calibrate
+from facedi_tf.errors import FacediError
 from facedi_tf.recognition import Recognizer
-from facedi_tf.scans import FacediError
+
+
+def register(commands: options.Commands) -> None:
+    command = commands.add(
+        "evaluate", evaluate, "test a model on a dataset, and set its threshold", options.dataset, options.model
+    )
+    command.add_argument("--protocol", action="append", help="a name, open_set or a CSV file; may be repeated")
+    command.add_argument("--output", type=Path, default=Path("runs/evaluate"), help="default: runs/evaluate")
+    command.add_argument(
+        "--calibrate",
+        type=float,
+        metavar="RATE",
+        help="write <output>/bundle with a threshold for this false-match rate",
+    )
+    command.add_argument("--face-model", default="procedural", help="for the synthetic dataset")
+    commands.add("check-dataset", check_dataset, "read a dataset and report what looks wrong", options.dataset)
+    command = commands.add("tables", tables, "run the papers' tables, beside the published figures")
+    for name in ("frgc", "bosphorus", "eurecom"):
+        command.add_argument(f"--{name}", type=Path, metavar="FOLDER")
+    command.add_argument("--recipe", default="thesis", help="thesis, or quick for a trial")
+    command.add_argument("--only", nargs="+", metavar="TABLE", help="such as 6.2 IV depth stretch")
+    command.add_argument("--output", type=Path, default=Path("runs/tables"), help="default: runs/tables")
 
 
 def evaluate(arguments: Namespace) -> int:
+    from facedi_tf.evaluation.bundles import evaluate_bundle
+    from facedi_tf.evaluation.report import as_lines, write_report
+    from facedi_tf.evaluation.scores import Scores
+    from facedi_tf.evaluation.thresholds import calibrate
+
     if arguments.calibrate is not None and arguments.server:
         raise FacediError("--calibrate writes a bundle, so it needs --model and not --server")
     corpus = open_corpus(arguments.dataset, arguments.folder, arguments.face_model)
@@ -43,6 +68,8 @@ def evaluate(arguments: Namespace) -> int:
 
 
 def check_dataset(arguments: Namespace) -> int:
+    from facedi_tf.evaluation import dataset_check
+
     findings = dataset_check.check(open_corpus(arguments.dataset, arguments.folder))
     lines = [f"{name}: {value}" for name, value in findings["facts"].items()]
     lines += [f"problem: {problem}" for problem in findings["problems"]] or ["No problems found."]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facedi_tf.corpora.corpus import Corpus, Loaded, Record
 from facedi_tf.corpora.protocols import Split, select
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 NAMES = ("synthetic", "folder", "frgc", "bosphorus", "eurecom", "rap3df")
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facedi_tf.scans import FacediError, Scan, ScanError, read_scan
+from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.scans import Scan, read_scan
 
 Landmarks = dict[str, np.ndarray]
 NOSE_TIP = "nose tip"

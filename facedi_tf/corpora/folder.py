@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from facedi_tf.corpora.corpus import Corpus, Record, by_role, files_under
-from facedi_tf.scans import FacediError, ScanError, is_scan_file, tables
+from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.scans import is_scan_file, tables
 
 _ROLES = ("train", "gallery", "probe", "unused", "")
 _NOSE_COLUMNS = ("nose_x", "nose_y", "nose_z")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facedi_tf.corpora.corpus import Corpus, Protocol, Record
 from facedi_tf.corpora.folder import read_list
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 OPEN_SET = "open_set"
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from facedi_tf.corpora.corpus import Corpus, Delivery, Protocol, Record
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 _NEAR_GALLERY = "k1_box_xyz_depth.data"
 _FAR_VARIATIONS = ("front", "left", "right", "up", "down", "burned")

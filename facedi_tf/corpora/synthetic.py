@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facedi_tf.corpora.corpus import NOSE_TIP, Corpus, Loaded, Reader, Record, by_role
-from facedi_tf.scans import FacediError, Scan
+from facedi_tf.errors import FacediError
+from facedi_tf.scans import Scan
 from facedi_tf.synthesis.capture import Conditions, capture
 from facedi_tf.synthesis.face_model import EXPRESSIONS
 from facedi_tf.synthesis.sources import load_face_model

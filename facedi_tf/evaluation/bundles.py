@@ -12,11 +12,11 @@ from tqdm import tqdm
 from facedi_tf.bundles import Calibration
 from facedi_tf.corpora import Corpus, Record, Split
 from facedi_tf.corpora.corpus import unreadable
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation import metrics
 from facedi_tf.evaluation.report import Results
 from facedi_tf.evaluation.scores import Scores
 from facedi_tf.recognition import Recognizer
-from facedi_tf.scans import FacediError, ScanError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -43,7 +43,7 @@ def evaluate_bundle(recognizer: Recognizer, corpus: Corpus, split: Split) -> Res
     def embed(record: Record) -> tuple[np.ndarray, float, float]:
         scan = corpus.read(record).scan
         start = time.perf_counter()
-        if recognizer.bundle.kind != "compact":
+        if not recognizer.model.finds_pose:
             return recognizer.embed(scan), np.nan, time.perf_counter() - start
         face = recognizer.analyse(scan)
         return face.embedding, face.angle, time.perf_counter() - start
@@ -66,7 +66,7 @@ def evaluate_bundle(recognizer: Recognizer, corpus: Corpus, split: Split) -> Res
         "model": f"{recognizer.bundle.kind} {recognizer.bundle.fingerprint[:12]}",
         "milliseconds_a_scan": round(1000 * float(np.nanmedian(seconds)), 1),
     }
-    if recognizer.bundle.kind == "compact":
+    if recognizer.model.finds_pose:
         facts["rank_1_by_angle"] = _by_angle(scores, angles[size:])
     if recognizer.bundle.calibration:
         facts["at_the_bundles_threshold"] = _at_threshold(scores, angles[size:], recognizer.bundle.calibration)

@@ -8,10 +8,11 @@ import numpy as np
 
 from facedi_tf.corpora import Corpus, Record, select
 from facedi_tf.corpora.corpus import NOSE_TIP, unreadable
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.bundles import in_parallel
 from facedi_tf.recognition import Face
-from facedi_tf.recognition.thesis import locate
-from facedi_tf.scans import FacediError, Scan, ScanError
+from facedi_tf.recognition.thesis_model import locate
+from facedi_tf.scans import Scan
 
 _MOST_NOSE_GAP_MM = 25
 _FACE_CENTRE, _FACE_RADIUS_MM = np.array([0, 0, -50]), 135  # in the head frame

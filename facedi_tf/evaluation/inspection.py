@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from facedi_tf.bundles.files import replacing
 from facedi_tf.descriptors import lbp3d, sigmoid_lbp3d
+from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.files import replacing
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud
 from facedi_tf.recognition import Face
-from facedi_tf.scans import FacediError, Scan, ScanError
+from facedi_tf.scans import Scan
 
 _MOST_POINTS = 60_000
 

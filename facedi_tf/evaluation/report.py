@@ -10,10 +10,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from facedi_tf.bundles.files import replacing
 from facedi_tf.corpora import Corpus, Split
 from facedi_tf.evaluation import charts, metrics
 from facedi_tf.evaluation.scores import Scores
+from facedi_tf.files import replacing
 
 _MOST_WRITTEN_IMPOSTORS = 5_000_000
 

@@ -10,16 +10,16 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from facedi_tf.bundles import Bundle
-from facedi_tf.bundles.files import replacing
 from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.corpora import Corpus, open_corpus
+from facedi_tf.errors import FacediError
 from facedi_tf.exporting import convert
 from facedi_tf.exporting.quantize import quantize
 from facedi_tf.exporting.samples import Sample, samples
+from facedi_tf.files import replacing
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.recognition.serving import predict_request
-from facedi_tf.scans import FacediError
 
 _LEAST_COSINE = {"float32": 0.999, "float16": 0.999, "dynamic": 0.99, "int8": 0.99}
 _SAMPLES = 96  # a quarter check, and the others calibrate

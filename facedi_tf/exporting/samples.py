@@ -8,9 +8,10 @@ import numpy as np
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays
 from facedi_tf.corpora import Corpus
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis import locate, thesis_face
-from facedi_tf.scans import FacediError, Scan, ScanError
+from facedi_tf.recognition.thesis_model import locate, thesis_face
+from facedi_tf.scans import Scan
 
 Sample = tuple[str, Arrays]  # a signature's name and inputs
 

@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 
 def arrays_of(networks: dict[str, keras.Model]) -> dict[str, np.ndarray]:

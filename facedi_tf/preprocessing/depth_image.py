@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing.filling import symmetric_fill
 from facedi_tf.preprocessing.gridfit import gridfit
-from facedi_tf.scans import ScanError
 
 SIZE = 100
 _FEWEST_POINTS = 100

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedi_tf.scans import Scan, ScanError
+from facedi_tf.errors import Code, ScanError
+from facedi_tf.scans import Scan
 
 _MOST_ENROLMENT_DEGREES = 35
 _MOST_ENROLMENT_MM = 1500
@@ -21,23 +22,39 @@ class Face:
     confidence: float  # that this is a face
     quality: float  # the share of a whole face that is bare and in view
     descriptor: np.ndarray
+    neighbours: int = 0  # other people in the scan who are about as near to the sensor
 
     @property
     def angle(self) -> float:
         """Degrees between where the face points and the direction of the sensor."""
-        to_sensor = np.array([0, 0, 1]) if self.scan.depth is None else -self.nose_tip / np.linalg.norm(self.nose_tip)
-        return float(np.degrees(np.arccos(np.clip(self.pose[:, 2] @ to_sensor, -1, 1))))
+        return float(np.degrees(np.arccos(np.clip(self.view[2], -1, 1))))
+
+    @property
+    def view(self) -> np.ndarray:
+        """The unit direction of the sensor along the head's own x (to their left), up and forward."""
+        toward = np.array([0, 0, 1], np.float32) if self.scan.sensor is None else self.scan.sensor - self.nose_tip
+        return toward @ self.pose / np.linalg.norm(toward)
+
+    @property
+    def distance(self) -> float | None:
+        """From the sensor to the nose tip in mm, if the scan says where the sensor is."""
+        return None if self.scan.sensor is None else float(np.linalg.norm(self.scan.sensor - self.nose_tip))
 
     def check_enrolment(self) -> None:
         """Every later match depends on the enrolled scan, so a poor one is refused with what to do."""
         points = np.count_nonzero(np.square(self.scan.points - self.nose_tip) @ np.ones(3, np.float32) < 70**2)
-        distance = 0 if self.scan.depth is None else -self.nose_tip[2]
-        if self.angle > _MOST_ENROLMENT_DEGREES:
-            cause = f"the head is turned too far ({self.angle:.0f} degrees); look at the camera"
-        elif distance > _MOST_ENROLMENT_MM or points < _FEWEST_ENROLMENT_POINTS:
-            cause = f"the face is too far away or too sparse ({points} points); come within 1 m of the camera"
+        code: Code
+        if self.neighbours:
+            code, cause = "several_faces", "more than one person is near the camera; enrol one at a time"
+        elif self.angle > _MOST_ENROLMENT_DEGREES:
+            code, cause = "turned", f"the head is turned too far ({self.angle:.0f} degrees); look at the camera"
+        elif (self.distance or 0) > _MOST_ENROLMENT_MM or points < _FEWEST_ENROLMENT_POINTS:
+            code, cause = (
+                "too_far",
+                f"the face is too far away or too sparse ({points} points); come within 1 m of the camera",
+            )
         elif self.quality < _LEAST_ENROLMENT_QUALITY:
-            cause = f"the face is covered or cut off ({self.quality:.0%} in view); show the whole face"
+            code, cause = "covered", f"the face is covered or cut off ({self.quality:.0%} in view); show the whole face"
         else:
             return
-        raise ScanError(f"not enrolled: {cause}", self.scan.source)
+        raise ScanError(f"not enrolled: {cause}", self.scan.source, code)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from facedi_tf.bundles import Bundle
+from facedi_tf.errors import FacediError
 from facedi_tf.recognition.index import Index
 from facedi_tf.recognition.recognizer import Recognizer
 from facedi_tf.recognition.store import Store
-from facedi_tf.scans import FacediError, Scan
+from facedi_tf.scans import Scan
 
 _LONGEST_NAME = 256
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from facedi_tf.errors import FacediError
 from facedi_tf.recognition.store import Store
-from facedi_tf.scans import FacediError
 
 _ROWS_AT_ONCE = 4096
 

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
-from facedi_tf.bundles.lite import Arrays
+from facedi_tf.errors import ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.scans import Scan, ScanError
+from facedi_tf.recognition.model import Graph
+from facedi_tf.scans import Scan
 
 LEAST_CONFIDENCE = 0.5
 LEAST_QUALITY = 0.15
@@ -31,12 +31,6 @@ _TURNS = sorted(
 )
 
 
-class Graph(Protocol):
-    """An exported model, here or on a server."""
-
-    def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays: ...
-
-
 def find_face(graph: Graph, scan: Scan) -> Face:
     first = _look(graph, scan)
     if not _is_face(first, _SURE_CONFIDENCE):
@@ -53,7 +47,7 @@ def find_face(graph: Graph, scan: Scan) -> Face:
             if _is_sure_and_upright(face) and face.angle < _FRONTAL_DEGREES and face.quality > _WHOLE_QUALITY:
                 break
     if best is None:
-        raise ScanError(_why_not(scan, first), scan.source)
+        raise ScanError(_why_not(scan, first), scan.source, "no_face")
     return best if best_change is None else _look(graph, _changed(scan, best_change))
 
 
@@ -108,7 +102,9 @@ def _thinned(points: np.ndarray) -> np.ndarray:
 def _changed(scan: Scan, change: np.ndarray) -> Scan:
     """A depth frame stays one, so that it gives the same result as if it had been saved upright."""
     if scan.depth is None or scan.camera is None:
-        return Scan(scan.points @ change.T, source=scan.source)
+        return Scan(
+            scan.points @ change.T, source=scan.source, seen_from_origin=scan.seen_from_origin and change[2, 2] > 0
+        )
     depth, camera = scan.depth * change[2, 2], scan.camera
     for _ in range(round(np.arctan2(change[1, 0], change[0, 0]) / (np.pi / 2)) % 4):
         depth, camera = np.rot90(depth), camera.turned_left()

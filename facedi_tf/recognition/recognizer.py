@@ -1,15 +1,16 @@
 """Scans -> embeddings and yes-or-no decisions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.bundles.lite import LiteModel
+from facedi_tf.errors import FacediError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.locating import Graph, find_face
-from facedi_tf.scans import FacediError, Scan, ScanError
+from facedi_tf.recognition.model import Graph, model_of
+from facedi_tf.scans import Scan
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Recognizer:
 
     def __init__(self, bundle: Bundle, graph: Graph | None = None) -> None:
         self.bundle = bundle
-        self._graph = graph or LiteModel(bundle.tflite)
+        self.model = model_of(bundle, graph or LiteModel(bundle.tflite))
 
     @classmethod
     def load(cls, bundle_folder: str | Path | None = None) -> "Recognizer":
@@ -59,22 +60,19 @@ class Recognizer:
 
     def analyse(self, scan: Scan) -> Face:
         """The embedding with the face's pose, nose tip and quality. Raises `ScanError` if there is no face."""
-        if self.bundle.kind == "compact":
-            return find_face(self._graph, _checked(scan))
-        from facedi_tf.recognition.thesis import locate  # imports SciPy
-
-        return replace(locate(_checked(scan)), embedding=self.embed(scan))
+        return self.model.analyse(_checked(scan))
 
     def embed(self, scan: Scan) -> np.ndarray:
         """A float32 vector of unit length. Raises `ScanError` if there is no face."""
-        if self.bundle.kind == "compact":
-            return self.analyse(scan).embedding
-        from facedi_tf.recognition.thesis import thesis_embedding
+        return self.model.embed(_checked(scan))
 
-        try:
-            return thesis_embedding(self._graph, self.bundle, _checked(scan))
-        except ScanError as error:
-            raise ScanError(error.cause, scan.source) from None
+    def faces(self, scan: Scan, search: bool = True) -> list[Face]:
+        """Every face in view, nearest first. `search=False` takes the scan's units and axes as given, which is quick."""
+        return self.model.faces(_checked(scan), search)
+
+    def follow(self, scan: Scan, face: Face) -> Face | None:
+        """The face that is now about where `face` was in an earlier upright frame, or None. It may be someone else's."""
+        return self.model.follow(_checked(scan), face)
 
     def verify(self, scan: Scan, other: Scan) -> Verification:
         threshold = self.calibration.threshold

@@ -10,7 +10,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays
-from facedi_tf.scans import FacediError, ScanError
+from facedi_tf.errors import FacediError, ScanError
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "[::1]")
 _OPTIONS = [("grpc.max_send_message_length", -1), ("grpc.enable_http_proxy", 0)]

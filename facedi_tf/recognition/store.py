@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from facedi_tf.bundles import Bundle
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"FCDI")

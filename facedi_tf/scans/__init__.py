@@ -1,8 +1,7 @@
 """Scans, cameras and every file parser."""
 
 from facedi_tf.scans.camera import Camera, read_camera
-from facedi_tf.scans.errors import FacediError, ScanError
 from facedi_tf.scans.read import is_scan_file, read_scan
 from facedi_tf.scans.scan import Scan
 
-__all__ = ["Camera", "FacediError", "Scan", "ScanError", "is_scan_file", "read_camera", "read_scan"]
+__all__ = ["Camera", "Scan", "is_scan_file", "read_camera", "read_scan"]

@@ -1,19 +1,24 @@
-"""Pinhole intrinsics, and the camera files that hold them."""
+"""Intrinsics and lens distortion, and the camera files that hold them."""
 
 import json
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from facedi_tf.scans.errors import ScanError, first_line
+from facedi_tf.errors import ScanError, first_line
+from facedi_tf.scans import lens
 
 
 @dataclass(frozen=True)
 class Camera:
-    """Intrinsics in pixels. `depth_scale` is metres per stored depth unit, if it is known."""
+    """Intrinsics in pixels. `depth_scale` is metres per stored depth unit, if it is known.
+
+    `distortion` is OpenCV's (k1, k2, p1, p2, k3, k4, k5, k6): 4, 5 or 8 of them, or none for a pinhole.
+    """
 
     width: int
     height: int
@@ -22,6 +27,7 @@ class Camera:
     ppx: float
     ppy: float
     depth_scale: float | None = None
+    distortion: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("width", "height", "fx", "fy", "depth_scale"):
@@ -30,6 +36,12 @@ class Camera:
                 raise ScanError(f"the camera's {name} must be a positive number, got {value}")
         if not math.isfinite(self.ppx + self.ppy):
             raise ScanError("the camera's ppx and ppy must be finite")
+        object.__setattr__(self, "distortion", lens.checked(self.distortion))
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """All eight distortion coefficients; zeros for a pinhole."""
+        return np.array(self.distortion or (0,) * lens.COEFFICIENTS, np.float32)
 
     @property
     def intrinsics(self) -> np.ndarray:
@@ -48,7 +60,8 @@ class Camera:
 
     def turned_left(self) -> "Camera":
         """The camera of this one's image after `np.rot90`."""
-        return Camera(self.height, self.width, self.fy, self.fx, self.ppy, self.width - 1 - self.ppx, self.depth_scale)
+        centre, distortion = (self.ppy, self.width - 1 - self.ppx), lens.turned_left(self.distortion)
+        return Camera(self.height, self.width, self.fy, self.fx, *centre, self.depth_scale, distortion)
 
     def unproject(self, depth: np.ndarray) -> np.ndarray:
         """(H, W) depth in mm, 0 for no reading -> (N, 3) points: x right, y up, +z to the sensor."""
@@ -58,7 +71,20 @@ class Camera:
         points[:, 0] = (columns - self.ppx) * distance / self.fx
         points[:, 1] = (self.ppy - rows) * distance / self.fy
         points[:, 2] = -distance
+        if self.distortion:
+            points[:, :2] = _rays(self)[rows, columns] * distance[:, None]
+            points = points[np.isfinite(points[:, 0])]
         return points
+
+
+@lru_cache(maxsize=4)
+def _rays(camera: Camera) -> np.ndarray:
+    """(H, W, 2): each pixel's x and y at unit depth; NaN outside the circle that the lens model covers."""
+    rows, columns = np.indices((camera.height, camera.width), np.float32)
+    with np.errstate(all="ignore"):
+        seen = (columns - camera.ppx) / camera.fx, (rows - camera.ppy) / camera.fy
+        x, y, miss = lens.undistort(*seen, camera.distortion)
+        return np.where(miss[..., None] < lens.TOLERANCE, np.stack([x, -y], -1), np.nan)
 
 
 def read_camera(path: str | Path) -> Camera:
@@ -90,4 +116,5 @@ def _from_fields(fields: dict[str, Any]) -> Camera:
     if scale is not None and scale > 1:  # Open3D counts units per metre
         scale = 1 / scale
     fx, fy, ppx, ppy = map(float, values)
-    return Camera(int(float(fields["width"])), int(float(fields["height"])), fx, fy, ppx, ppy, scale)
+    distortion = tuple(map(float, fields.get("coeffs") or fields.get("distortion") or ()))
+    return Camera(int(float(fields["width"])), int(float(fields["height"])), fx, fy, ppx, ppy, scale, distortion)

@@ -1,6 +1,6 @@
 """The largest inputs that are read. Anything larger is refused before it is loaded."""
 
-from facedi_tf.scans.errors import ScanError
+from facedi_tf.errors import ScanError
 
 FILE_BYTES = 1 << 30
 UNPACKED_BYTES = 256 << 20  # of compressed data inside a file

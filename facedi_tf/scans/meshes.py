@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
-from facedi_tf.scans.errors import ScanError
 from facedi_tf.scans.scan import Scan
 
 Surface = tuple[np.ndarray, np.ndarray]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import PointCloud
 
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
-from facedi_tf.scans.errors import ScanError
 
 _LONGEST_HEADER = 1 << 16
 

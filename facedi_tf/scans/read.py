@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from facedi_tf.errors import ScanError, first_line
 from facedi_tf.scans import limits
 from facedi_tf.scans.camera import Camera, read_camera
-from facedi_tf.scans.errors import ScanError, first_line
 from facedi_tf.scans.scan import Scan, check_is_depth
 
 # Readers are named, not imported, because their libraries are slow to load and a command needs only one.

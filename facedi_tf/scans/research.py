@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits, tables
 from facedi_tf.scans.camera import Camera
-from facedi_tf.scans.errors import ScanError
 from facedi_tf.scans.scan import Scan
 
 _RAP3DF_CAMERA = Camera(119, 149, 365, 365, 59, 74)  # nominal: the true intrinsics are unpublished

@@ -1,17 +1,19 @@
 """A scan in the project's frame: millimetres, x right, y up, +z toward the sensor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
 from facedi_tf.scans.camera import Camera
-from facedi_tf.scans.errors import ScanError
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 CAMERA_AXES = np.array([1, -1, -1], np.float32)  # from x right, y down, z forward, and back again
+_QUARTER_TURN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]], np.float32)
+_NEAREST_READING_MM = 100
 _DISTANT_MM = 50_000  # past this, float32 starts to round a face's shape
 
 
@@ -31,6 +33,22 @@ class Scan:
     unit_mm: float = 1.0  # the length that one of the file's units was taken to be
     other_scales: tuple[float, ...] = ()
     axes_known: bool = True
+    seen_from_origin: bool = False  # for a cloud: it is still in its camera's frame
+
+    @property
+    def sensor(self) -> np.ndarray | None:
+        """Where the sensor is, or None if that is unknown, as it is for a fused or exported mesh."""
+        return np.zeros(3, np.float32) if self.camera is not None or self.seen_from_origin else None
+
+    def turned_left(self, times: int = 1) -> "Scan":
+        """The scan after quarter turns about the optical axis, for a camera that is mounted sideways."""
+        scan = self
+        for _ in range(times % 4):
+            if scan.depth is None or scan.camera is None:
+                scan = replace(scan, cloud=scan.points @ _QUARTER_TURN.T, nose_tip=None)
+            else:
+                scan = replace(scan, depth=np.rot90(scan.depth), camera=scan.camera.turned_left(), nose_tip=None)
+        return scan
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -56,14 +74,15 @@ class Scan:
 
         low, middle, high = np.percentile(array[:: len(array) // 5003 + 1], [1, 50, 99], axis=0)
         scale, *others = _likely_scales(float(np.linalg.norm(high - low)), 100, 500, 30_000, units)
+        in_view = max(low[2], -high[2]) * scale > _NEAREST_READING_MM and np.hypot(*middle[:2]) < abs(middle[2])
         if np.abs(middle).max() * scale > _DISTANT_MM:
-            cloud = (array - middle) * scale
-        elif low[2] * scale > 100 and np.hypot(*middle[:2]) < middle[2]:  # in front of a camera
+            cloud, in_view = (array - middle) * scale, False
+        elif in_view and middle[2] > 0:
             cloud = array * (scale * CAMERA_AXES)
         else:
             cloud = array * np.float32(scale)
         cloud, other_scales = np.ascontiguousarray(cloud, np.float32), tuple(other / scale for other in others)
-        return cls(cloud, unit_mm=scale, other_scales=other_scales, axes_known=False)
+        return cls(cloud, unit_mm=scale, other_scales=other_scales, axes_known=False, seen_from_origin=bool(in_view))
 
     @classmethod
     def from_depth(cls, depth: ArrayLike, camera: Camera, units: str | None = None) -> "Scan":

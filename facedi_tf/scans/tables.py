@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
-from facedi_tf.scans.errors import ScanError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _MOST_TITLE_ROWS = 50

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from facedi_tf.scans.errors import FacediError, first_line
+from facedi_tf.errors import FacediError, first_line
 from facedi_tf.synthesis.face_model import FaceModel
 
 UPSTREAM = "https://raw.githubusercontent.com/ICT-VGL/ICT-FaceKit/da5f95a607f5e6b37755b38d3385d7f2853732e5/FaceXModel"

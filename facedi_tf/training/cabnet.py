@@ -10,11 +10,11 @@ import tensorflow as tf
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.descriptors import CHANNELS
+from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.report import Results
 from facedi_tf.evaluation.scores import Scores, weighted_sum
 from facedi_tf.models.thesis import SCORE_WEIGHTS, Architecture, ThesisModel, backbone, score_weights
 from facedi_tf.preprocessing.depth_image import SIZE
-from facedi_tf.scans import FacediError
 from facedi_tf.training import loop
 from facedi_tf.training.cache import digest
 from facedi_tf.training.config import DESCRIPTORS

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from facedi_tf.descriptors import CHANNELS
 from facedi_tf.descriptors.images import LOGISTIC_STRETCH
+from facedi_tf.errors import FacediError
 from facedi_tf.preprocessing import Preprocessing
-from facedi_tf.scans import FacediError
 
 MODES = ("classification", "feature_extraction")
 MODELS = ("cabnet_c", "cabnet_fe", "compact", "svm")

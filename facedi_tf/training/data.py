@@ -13,9 +13,9 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
-from facedi_tf.bundles.files import replacing
 from facedi_tf.corpora import Corpus, Record
-from facedi_tf.scans import FacediError, ScanError
+from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.files import replacing
 from facedi_tf.training import cluster
 from facedi_tf.training.cache import digest
 from facedi_tf.training.config import Config

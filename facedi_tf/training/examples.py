@@ -7,10 +7,11 @@ from PIL import Image, ImageOps
 
 from facedi_tf.corpora import Record
 from facedi_tf.corpora.corpus import Reader, unreadable
+from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images
 from facedi_tf.preprocessing.depth_image import SIZE
-from facedi_tf.recognition.thesis import thesis_face
-from facedi_tf.scans import Scan, ScanError
+from facedi_tf.recognition.thesis_model import thesis_face
+from facedi_tf.scans import Scan
 
 Example = dict[str, Any]
 TEXT = ("key", "subject", "session", "variation", "role", "error")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facedi_tf.corpora import Record, Split, open_corpus, select
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
 from facedi_tf.training.config import Config
 from facedi_tf.training.data import Dataset
 

@@ -7,10 +7,10 @@ import numpy as np
 from facedi_tf.bundles import Bundle
 from facedi_tf.corpora import Record
 from facedi_tf.descriptors import descriptor_image
+from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing import depth_images
 from facedi_tf.preprocessing.depth_image import AUGMENTATIONS, SIZE
-from facedi_tf.recognition.thesis import thesis_face
-from facedi_tf.scans import ScanError
+from facedi_tf.recognition.thesis_model import thesis_face
 from facedi_tf.training.config import Config
 from facedi_tf.training.data import Dataset, Mapped
 from facedi_tf.training.examples import Example, scan_of

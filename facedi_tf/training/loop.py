@@ -14,9 +14,9 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from facedi_tf.bundles.files import replacing
 from facedi_tf.bundles.lite import Arrays
-from facedi_tf.scans import FacediError
+from facedi_tf.errors import FacediError
+from facedi_tf.files import replacing
 from facedi_tf.training.cluster import is_chief
 
 Batch = dict[str, tf.Tensor]

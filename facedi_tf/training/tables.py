@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from facedi_tf.corpora import open_corpus, select
+from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.report import write_report
 from facedi_tf.recognition import Recognizer
-from facedi_tf.scans import FacediError
 from facedi_tf.training.cache import digest
 from facedi_tf.training.config import Config
 from facedi_tf.training.run import train_and_evaluate

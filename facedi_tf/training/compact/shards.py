@@ -10,8 +10,8 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from facedi_tf.bundles.files import replacing
 from facedi_tf.bundles.lite import Arrays, LiteModel
+from facedi_tf.files import replacing
 from facedi_tf.synthesis.face_model import FaceModel
 from facedi_tf.synthesis.sources import load_face_model
 

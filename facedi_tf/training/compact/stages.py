@@ -6,15 +6,15 @@ import keras
 import numpy as np
 
 from facedi_tf.bundles import Bundle
-from facedi_tf.bundles.files import replacing
 from facedi_tf.bundles.lite import Arrays
 from facedi_tf.corpora import Record
+from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.report import Results
 from facedi_tf.exporting.convert import to_tflite
+from facedi_tf.files import replacing
 from facedi_tf.models.compact import face_map
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.recognition import Recognizer
-from facedi_tf.scans import FacediError
 from facedi_tf.synthesis.sources import load_face_model
 from facedi_tf.training import cluster, loop
 from facedi_tf.training.cache import digest

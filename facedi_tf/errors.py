@@ -1,0 +1,37 @@
+"""The errors that users see as one line."""
+
+from typing import Literal
+
+Code = Literal[
+    "unreadable",
+    "no_face",
+    "covered",
+    "turned",
+    "too_far",
+    "several_faces",  # in one frame
+    "several_people",  # in frames that should show one person
+    "mismatch",  # with the person who is enrolled under this name
+]
+
+
+class FacediError(Exception):
+    """A problem with the user's input, described in one line."""
+
+
+class ScanError(FacediError):
+    """A scan that cannot be read or holds no usable face. `code` is for programs, and `cause` for people."""
+
+    def __init__(self, cause: str, source: str = "", code: Code = "unreadable") -> None:
+        super().__init__(f"{source}: {cause}" if source else cause)
+        self.cause = cause
+        self.source = source
+        self.code = code
+
+    def about(self, source: str) -> "ScanError":
+        """The same error, naming the file that it is about."""
+        return ScanError(self.cause, source, self.code)
+
+
+def first_line(error: object) -> str:
+    """A library's message, cut down to fit a one-line cause."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -1,0 +1,66 @@
+"""Running a thesis bundle. It borrows the shipped model to find the nose, where a scan has no landmark."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.lite import LiteModel
+from facedi_tf.errors import ScanError
+from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud
+from facedi_tf.recognition.compact_model import CompactRunner
+from facedi_tf.recognition.face import Face
+from facedi_tf.recognition.model import Graph
+from facedi_tf.scans import Scan
+
+
+@cache
+def _locator() -> CompactRunner:
+    shipped = Bundle.load()
+    return CompactRunner(shipped, LiteModel(shipped.tflite))
+
+
+def locate(scan: Scan) -> Face:
+    return _locator().analyse(scan)
+
+
+def thesis_face(scan: Scan, settings: Preprocessing) -> np.ndarray:
+    """The cropped, nose-centred cloud. A landmark says where the nose is, but not which way is up."""
+    if scan.nose_tip is not None and scan.axes_known and not settings.correct_pose:
+        return face_cloud(scan.points, scan.nose_tip, settings)
+    return _cropped(locate(scan), settings)
+
+
+def _cropped(face: Face, settings: Preprocessing) -> np.ndarray:
+    points = face.scan.points - (face.nose_tip if face.scan.nose_tip is None else face.scan.nose_tip)
+    return face_cloud(points @ face.pose if settings.correct_pose else points, np.zeros(3), settings)
+
+
+class ThesisRunner:
+    finds_pose = False
+
+    def __init__(self, bundle: Bundle, graph: Graph) -> None:
+        self._graph, self._settings = graph, Preprocessing(**bundle.settings["preprocessing"])
+
+    def analyse(self, scan: Scan) -> Face:
+        return replace(locate(scan), embedding=self.embed(scan))
+
+    def embed(self, scan: Scan) -> np.ndarray:
+        try:
+            return self._embedding(thesis_face(scan, self._settings))
+        except ScanError as error:
+            raise error.about(scan.source) from None
+
+    def faces(self, scan: Scan, search: bool) -> list[Face]:
+        return [self._described(face) for face in _locator().faces(replace(scan, nose_tip=None), search)]
+
+    def follow(self, scan: Scan, face: Face) -> Face | None:
+        found = _locator().follow(replace(scan, nose_tip=None), face)
+        return found and self._described(found)
+
+    def _described(self, face: Face) -> Face:
+        return replace(face, embedding=self._embedding(_cropped(face, self._settings)))
+
+    def _embedding(self, cloud: np.ndarray) -> np.ndarray:
+        return self._graph("embed_image", depth_image=depth_images(cloud)[0].astype(np.float32))["embedding"]
