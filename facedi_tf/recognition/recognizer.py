@@ -67,11 +67,11 @@ class Recognizer:
         return self.model.embed(_checked(scan))
 
     def faces(self, scan: Scan, search: bool = True) -> list[Face]:
-        """Every face in view, nearest first. `search=False` takes the scan's units and axes as given, which is quick."""
+        """Every face in view, nearest first. `search=False` takes the scan's units and axes as given."""
         return self.model.faces(_checked(scan), search)
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
-        """The face that is now about where `face` was in an earlier upright frame, or None. It may be someone else's."""
+        """The face that is now about where `face` was in an earlier upright frame, or None. It may be another's."""
         return self.model.follow(_checked(scan), face)
 
     def verify(self, scan: Scan, other: Scan) -> Verification:

@@ -4,14 +4,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from facedi_tf.bundles import Bundle
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.report import Results, write_report
-from facedi_tf.exporting.convert import to_tflite
-from facedi_tf.exporting.quantize import quantize
+from facedi_tf.exporting.bundling import bundle_of
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.recognition import Recognizer
@@ -44,23 +41,13 @@ def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, An
         return None
 
     if model and (with_bundle or config.model == "compact"):
-        bundle = _bundle(model, arrays)
+        bundle = bundle_of(model, arrays)
         if config.model == "compact":
             tested = evaluate_bundle(Recognizer(bundle), experiment.test_data.corpus, experiment.split)
             results = replace(tested, histories=results.histories, failures=results.failures | tested.failures)
         bundle.save(config.output_dir / "bundle", arrays)
     results.facts = _facts(experiment, results) | results.facts | {"seconds": round(time.perf_counter() - start)}
     return write_report(config.output_dir, experiment.test_data.corpus, experiment.split, results)
-
-
-def _bundle(model: ThesisModel | CompactModel, arrays: dict[str, np.ndarray]) -> Bundle:
-    """Built from a copy that is outside the distribution strategy, whose variables do not convert.
-
-    It has no threshold: one set on synthetic or training people would accept real strangers.
-    """
-    if isinstance(model, CompactModel):
-        return Bundle.of("compact", {}, quantize(to_tflite(CompactModel.from_arrays(arrays)), "float16"))
-    return Bundle.of("thesis", model.settings, to_tflite(ThesisModel.from_arrays(model.settings, arrays)))
 
 
 def _facts(experiment: Experiment, results: Results) -> dict[str, Any]:
