@@ -15,7 +15,7 @@ from tests import faces, malformed
 
 
 def resident_megabytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+    return int(Path("/proc/self/statm").read_text("ascii").split()[1]) * resource.getpagesize() / 1e6
 
 
 def damaged_files(count=12_000):

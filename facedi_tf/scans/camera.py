@@ -11,6 +11,7 @@ import numpy as np
 
 from facedi_tf.errors import ScanError, first_line
 from facedi_tf.scans import lens
+from facedi_tf.scans.distortions import opencv_distortion
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def read_camera(path: str | Path) -> Camera:
         fields = json.loads(Path(path).read_bytes())
         return _from_fields({key.strip().lower(): value for key, value in fields.items()})
     except ScanError as error:
-        raise ScanError(error.cause, str(path)) from None
+        raise error.about(str(path)) from None
     except KeyError as error:
         expected = "width, height and either fx, fy, ppx, ppy or intrinsic_matrix"
         raise ScanError(f"{error} is missing; a camera file holds {expected}", str(path)) from None
@@ -116,5 +117,5 @@ def _from_fields(fields: dict[str, Any]) -> Camera:
     if scale is not None and scale > 1:  # Open3D counts units per metre
         scale = 1 / scale
     fx, fy, ppx, ppy = map(float, values)
-    distortion = tuple(map(float, fields.get("coeffs") or fields.get("distortion") or ()))
+    distortion = opencv_distortion(fields.get("model"), fields.get("coeffs") or fields.get("distortion") or ())
     return Camera(int(float(fields["width"])), int(float(fields["height"])), fx, fy, ppx, ppy, scale, distortion)

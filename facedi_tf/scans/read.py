@@ -63,7 +63,7 @@ def read_scan(path: str | Path, camera: Camera | str | Path | None = None, units
         else:
             scan = Scan.from_points(content[..., :3] if content.ndim else content, units)
     except ScanError as error:
-        raise ScanError(str(error), str(path)) from None
+        raise ScanError(str(error), str(path), error.code) from None
     return replace(scan, source=str(path))
 
 
