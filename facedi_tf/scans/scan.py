@@ -96,7 +96,7 @@ class Scan:
         if image.dtype.kind != "u":
             image = np.where((image > 0) & (image < 1e9), image, 0).astype(image.dtype)
         if not image.any():
-            raise ScanError("holds no depth readings")
+            raise ScanError("holds no depth readings", code="no_face")
 
         others: list[float] = []
         if units is None and image.dtype.kind != "f":
