@@ -1,6 +1,6 @@
-"""The model bundle format, and the shipped bundle."""
+"""The model bundle format, and the shipped bundles."""
 
-from facedi_tf.bundles.bundle import PRETRAINED, Bundle
+from facedi_tf.bundles.bundle import CABNETS, PRETRAINED, Bundle
 from facedi_tf.bundles.calibration import Calibration
 
-__all__ = ["PRETRAINED", "Bundle", "Calibration"]
+__all__ = ["CABNETS", "PRETRAINED", "Bundle", "Calibration"]
