@@ -1,18 +1,29 @@
 """Enrolled people, and "who is this?"."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.errors import FacediError
+from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.index import Index
-from facedi_tf.recognition.recognizer import Recognizer
+from facedi_tf.recognition.recognizer import Recognizer, Shown
+from facedi_tf.recognition.scoring import Scorer
 from facedi_tf.recognition.store import Store
 from facedi_tf.scans import Scan
 
 _LONGEST_NAME = 256
+
+
+class NotEnrolled(FacediError):
+    """The gallery has no such person or scan."""
+
+
+class BadName(FacediError):
+    """A name that cannot be used."""
 
 
 class Candidate(NamedTuple):
@@ -57,16 +68,16 @@ class Gallery:
             store.close()
             raise
 
-    def enroll(self, name: str, scan: Scan) -> None:
-        """Add a scan of a new or known person. It is on disk when this returns; a poor scan raises `ScanError`."""
-        name = _clean(name)
-        face = self.recognizer.analyse(scan)
-        face.check_enrolment()
-        self._store.add([(name, face.embedding)])
+    def enroll(self, name: str, scan: Scan | Face | Iterable[Scan | Face], force: bool = False) -> None:
+        """Add scans of a new or known person. They are on disk when this returns; poor ones raise `ScanError`."""
+        name = clean_name(name)
+        faces = self.recognizer.seen_in(scan)
+        self.recognizer.fuse(faces).best.check_enrolment()
+        self._store.add([(name, face.embedding) for face in faces])
 
-    def identify(self, scan: Scan, candidates: int = 5) -> Identification:
-        best, size = self._index.search(self.recognizer.embed(scan), max(candidates, 1))
-        threshold = self.recognizer.calibration.search_threshold(size)
+    def identify(self, scan: Shown, candidates: int = 5, chances: float = 1) -> Identification:
+        best, size = self._index.search(self.recognizer.evidence(scan).embedding, max(candidates, 1))
+        threshold = Scorer(self.recognizer.calibration).threshold(size, chances)
         if not best:
             return Identification(None, None, threshold, [])
         name, score = best[0]
@@ -81,14 +92,14 @@ class Gallery:
 
     def remove(self, name: str) -> None:
         """Erase a person, leaving none of their bytes in the file."""
-        if not self._store.remove(_clean(name)):
-            raise FacediError(f"{self._store.path}: nobody named {name!r} is enrolled")
+        if not self._store.remove(clean_name(name)):
+            raise NotEnrolled(f"{self._store.path}: nobody named {name!r} is enrolled")
         self._index = Index(self._store)
 
     def close(self) -> None:
         self._store.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Gallery":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -114,9 +125,9 @@ def _recognizer_for(stored: Bundle, asked: Recognizer | None, path: Path) -> Rec
     return asked or Recognizer(stored)
 
 
-def _clean(name: str) -> str:
+def clean_name(name: str) -> str:
     """One spelling for names that look the same."""
     cleaned = unicodedata.normalize("NFC", name).strip()
     if not 0 < len(cleaned) <= _LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in cleaned):
-        raise FacediError(f"a name needs 1 to {_LONGEST_NAME} characters and no control codes, got {name[:40]!r}")
+        raise BadName(f"a name needs 1 to {_LONGEST_NAME} characters and no control codes, got {name[:40]!r}")
     return cleaned

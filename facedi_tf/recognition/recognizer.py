@@ -1,5 +1,6 @@
 """Scans -> embeddings and yes-or-no decisions."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.bundles.lite import LiteModel
-from facedi_tf.errors import FacediError
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.model import Graph, model_of
+from facedi_tf.recognition.scoring import Evidence, Frame, Seen
 from facedi_tf.scans import Scan
+
+Shown = Scan | Face | Evidence | Iterable[Scan | Face]  # one person, in one frame or several
 
 
 @dataclass(frozen=True)
@@ -74,10 +78,48 @@ class Recognizer:
         """The face that is now about where `face` was in an earlier upright frame, or None. It may be another's."""
         return self.model.follow(_checked(scan), face)
 
-    def verify(self, scan: Scan, other: Scan) -> Verification:
+    def verify(self, scan: Shown, other: Shown) -> Verification:
+        """Whether two scans, faces or lists of them show one person."""
         threshold = self.calibration.threshold
-        score = float(self.embed(scan) @ self.embed(other))
+        score = float(self.evidence(scan).embedding @ self.evidence(other).embedding)
         return Verification(score, threshold, score >= threshold)
+
+    def evidence(self, shown: Shown) -> Evidence:
+        """Fuse frames of one person. Raises `ScanError` if none has a face, or if they show several people."""
+        return shown if isinstance(shown, Evidence) else self.fuse(self.seen_in(shown))
+
+    def fuse(self, frames: Sequence[Seen]) -> Evidence:
+        evidence = Evidence(frames)
+        if len(frames) > 1 and evidence.shows_several_people(self.calibration):
+            raise several_people(frames)
+        return evidence
+
+    def seen_in(self, shown: Scan | Face | Iterable[Scan | Face]) -> list[Seen]:
+        """The face in each frame. Frames without one are left out, unless that is all of them."""
+        several = isinstance(shown, Iterable) and not isinstance(shown, str | bytes | np.ndarray)
+        frames, errors = [], []
+        for item in shown if several else [shown]:
+            try:
+                frames.append(item if isinstance(item, Face) else self._seen(item))
+            except ScanError as error:
+                errors.append(error)
+        if not frames:
+            raise errors[0] if errors else ScanError("no frames were given", code="no_face")
+        return frames
+
+    def _seen(self, scan: Scan) -> Seen:
+        try:
+            return self.analyse(scan)
+        except ScanError:
+            if self.model.finds_pose or scan.nose_tip is None:
+                raise
+        return Frame(self.embed(scan))  # a thesis model needs only the landmark
+
+
+def several_people(frames: Sequence[Seen]) -> ScanError:
+    source = next((frame.scan.source for frame in frames if isinstance(frame, Face)), "")
+    others = " and the frames with it" if source else ""
+    return ScanError("these frames show more than one person; give one person's", source + others, "several_people")
 
 
 def _checked(scan: Scan) -> Scan:
