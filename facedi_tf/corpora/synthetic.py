@@ -40,7 +40,7 @@ class Renderer(Reader):
 
     def __call__(self, record: Record) -> Loaded:
         model = load_face_model(self.face_model)
-        code = _rng(record.subject).standard_normal((1, len(model.identity)))
+        code = model.draw(_rng(record.subject))[None]
         rng = _rng(record.key)
         shot = capture(model, model.shapes(code)[0], self._conditions(record, rng), rng)
         nose_tip = shot.nose_tip + rng.normal(0, 0.7, 3)  # as a careful landmark would be
@@ -87,7 +87,8 @@ def listing(size_name: str, face_model: str) -> Corpus:
         for session, role, variations in (("1", "gallery", size.gallery), ("2", "probe", size.probes))
         for variation in variations
     ]
-    faces = "procedural" if face_model == "procedural" else "ICT-FaceKit"
+    faces = "procedural" if face_model.startswith("procedural") else "ICT-FaceKit"
+    faces += " and MakeHuman" * face_model.endswith(("+makehuman", ".whl"))
     protocols = {"default": by_role("one rendered session against another, through a Kinect-like sensor")}
     renderer = Renderer(size=size_name, face_model=face_model)
     return Corpus(f"synthetic/{size_name}", f"synthetic {faces} faces", records, protocols, renderer, synthetic=True)

@@ -6,12 +6,15 @@ import numpy as np
 
 from facedi_tf.scans.camera import Camera
 from facedi_tf.synthesis import props
+from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.face_model import EXPRESSIONS, FaceModel
+from facedi_tf.synthesis.faults import FAULTS
 from facedi_tf.synthesis.meshes import Material, Mesh, turn
 from facedi_tf.synthesis.rasteriser import rasterise
 from facedi_tf.synthesis.sensors import SENSORS, sense
 
 _NECK = np.array([0, -65, -125], np.float32)
+_SUBJECT_DEPTH_MM = 200
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,11 @@ class Conditions:
     bearing: tuple[float, float] = (0, 0)  # of the head from the optical axis, to the right and up
     field: float = 280  # width of the view at the head
     finest_pixel: float = 1.2  # finer sensors are rendered with pixels skipped, to save time
-    calibration_error: float = 0  # relative, in the reported intrinsics
+    focal_error: tuple[float, float] = (1, 1)  # the reported fx and fy, over the true ones
+    scale: float = 1  # of the whole person
+    faults: tuple[str, ...] = ()
+    seed: int | None = None  # captures that share it share their faults and the shape of what is worn
+    same_sensor: bool = False  # and the sensor's own errors too
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Capture:
     rotation: np.ndarray  # head frame -> scan frame
     origin: np.ndarray  # of the head frame
     nose_tip: np.ndarray
+    size: float = 1  # of the face, over the mean face's
 
     @property
     def points(self) -> np.ndarray:
@@ -53,9 +61,9 @@ class Capture:
         return self.materials[self.depth > 0] == Material.FACE
 
 
-def random_conditions(rng: np.random.Generator) -> Conditions:
+def random_conditions(rng: np.random.Generator, sensor: str | None = None) -> Conditions:
     """The training mix. It leans on coarse sensors and turned heads, where recognition is hard."""
-    sensor = str(rng.choice(list(SENSORS), p=[0.1, 0.2, 0.6, 0.1]))
+    sensor = sensor or str(rng.choice(list(SENSORS), p=[0.1, 0.2, 0.6, 0.1]))
     far = sensor != "stereo" and rng.random() < 0.04
     poses = [
         (rng.normal(0, 9), rng.normal(0, 9)),
@@ -71,20 +79,25 @@ def random_conditions(rng: np.random.Generator) -> Conditions:
         pitch=pitch,
         roll=rng.uniform(-48, 48) if rng.random() < 0.15 else rng.normal(0, 7),
         expression=str(rng.choice(list(EXPRESSIONS), p=[0.54, 0.13, 0.17, 0.07, 0.04, 0.05])),
-        occluder=str(rng.choice(list(props.OCCLUDERS), p=[0.4, 0.3, 0.18, 0.12])) if rng.random() < 0.22 else None,
+        occluder=str(rng.choice(list(props.OCCLUDERS), p=[0.4, 0.28, 0.16, 0.12, 0.04]))
+        if rng.random() < 0.22
+        else None,
         beard=rng.random() < 0.1,
         torso=rng.random() < 0.9,
         room=rng.random() < 0.25,
         bearing=(rng.normal(0, 8), rng.normal(0, 6)),
         finest_pixel=1.8,
-        calibration_error=0.008,
+        focal_error=(1 + rng.normal(0, 0.008),) * 2,
     )
 
 
 def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np.random.Generator) -> Capture:
     """Render the person whose neutral head is `shape`. Hair and clothes are new each time."""
     face_rng, props_rng, sensor_rng = rng.spawn(3)
-    vertices = shape + model.random_expression(conditions.expression, face_rng)
+    origin, size = model.frame_of(shape)
+    # Props are made for a head of the mean size, so the person is dressed at that size.
+    vertices = (shape - origin) / size + model.random_expression(conditions.expression, face_rng)
+    size *= float(conditions.scale)
     rotation = turn(conditions.yaw, conditions.pitch, conditions.roll)
     seen = vertices
     if SENSORS[conditions.sensor].is_time_of_flight:  # dark and wet surfaces read as farther away
@@ -92,9 +105,11 @@ def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np
         delays = (sensor_rng.random(4) ** 1.5 * [3, 3.5, 2, teeth]).astype(np.float32)
         seen = vertices - np.outer(delays @ model.dark_patches, rotation[2])
     meshes = _dressed_person(model, seen, rotation, conditions, props_rng)
-    scene = photograph(meshes, conditions, sensor_rng, aim=rotation @ [0, 0, -45])
+    meshes = [replace(mesh, vertices=mesh.vertices * size) for mesh in meshes]
+    scene = photograph(meshes, conditions, sensor_rng, aim=rotation @ [0, 0, -45 * size])
     rotation = scene.rotation @ rotation
-    return replace(scene, rotation=rotation, nose_tip=scene.origin + rotation @ vertices[model.nose_tip])
+    nose_tip = scene.origin + size * rotation @ vertices[model.nose_tip] / [*conditions.focal_error, 1]
+    return replace(scene, rotation=rotation, nose_tip=nose_tip, size=size)
 
 
 def photograph(meshes: list[Mesh], conditions: Conditions, rng: np.random.Generator, aim: np.ndarray) -> Capture:
@@ -111,13 +126,31 @@ def photograph(meshes: list[Mesh], conditions: Conditions, rng: np.random.Genera
     ppx, ppy = size / 2 + focal * target[:2] / target[2] * [1, -1]
     camera = Camera(size, size, focal, focal, float(ppx), float(ppy))
     depth, materials = rasterise((mesh.moved(sight, origin) for mesh in meshes), camera)
-    depth = sense(sensor, depth, materials, pixel_mm, -target[2], rng)
+    depth = sense(
+        sensor, depth, materials, pixel_mm, -target[2], rng, _shared(conditions, rng) if conditions.same_sensor else rng
+    )
+    for fault in conditions.faults:
+        subject = (depth > 0) & (np.abs(depth + target[2]) < _SUBJECT_DEPTH_MM)
+        if subject.any():
+            spoilt = FAULTS[fault](depth, subject, pixel_mm, _shared(conditions, rng), rng)
+            depth = np.where(subject, spoilt, depth).astype(np.float32)
 
-    # A wrong focal length stretches the points sideways about the target, and so leaves the pose true.
-    stretch = 1 + rng.normal(0, conditions.calibration_error)
-    camera = replace(camera, fx=focal * stretch, fy=focal * stretch)
-    origin[:2] /= stretch
+    error_x, error_y = conditions.focal_error
+    camera = replace(camera, fx=focal * error_x, fy=focal * error_y)
+    origin[:2] /= conditions.focal_error
     return Capture(depth, camera, materials, sight, origin, origin)
+
+
+def _shared(conditions: Conditions, own: np.random.Generator) -> np.random.Generator:
+    return own if conditions.seed is None else np.random.default_rng(conditions.seed)
+
+
+def _worn(occluder: str | None, face: np.ndarray, rng: np.random.Generator) -> list[Mesh]:
+    if occluder is None:
+        return []
+    return (
+        COVERS[occluder](face, rng) if occluder in COVERS else (props.OCCLUDERS | {"card": props.card})[occluder](rng)
+    )
 
 
 def _dressed_person(
@@ -127,7 +160,7 @@ def _dressed_person(
     follow = rng.uniform(0, 1) ** 2
     body = turn(*follow * np.array([conditions.yaw, 0.4 * conditions.pitch, conditions.roll]) + rng.normal(0, 5, 3))
     body_offset = (rotation - body) @ _NECK
-    worn = props.OCCLUDERS[conditions.occluder](rng) if conditions.occluder else []
+    worn = _worn(conditions.occluder, vertices[model.is_face], _shared(conditions, rng))
     # The flesh under the jaw stretches when the head tips back, and folds when it nods.
     fold = rng.normal(0, 1.5) + rng.uniform(0.03, 0.36) * min(conditions.pitch, 0.7 * conditions.pitch)
     vertices = vertices + model.normals * (np.float32(fold) * np.exp(-np.square((model.below_jaw + 4) / 20)))[:, None]

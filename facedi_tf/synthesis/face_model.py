@@ -69,6 +69,32 @@ class FaceModel:
         position = np.column_stack([np.abs(self.mean[:, 0]), self.mean[:, 1]])
         return np.exp(-0.5 * np.square((position - centres[:, None]) / widths[:, None]).sum(-1)) * self.is_face
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The kinds of people that `draw` can be asked for."""
+        return ()
+
+    @property
+    def free_modes(self) -> int:
+        """How many of the first identity modes have N(0, 1) weights."""
+        return len(self.identity)
+
+    def draw(self, rng: np.random.Generator, group: str | None = None) -> np.ndarray:
+        """A random person's (K,) identity weights."""
+        return rng.standard_normal(len(self.identity))
+
+    def frame_of(self, shape: np.ndarray) -> tuple[np.ndarray, float]:
+        """The origin and size at which the mean face best covers the face of a (V, 3) head."""
+        face, mean = shape[self._face_sample], self.mean[self._face_sample]
+        size = np.sqrt(face.var(0).sum() / mean.var(0).sum())
+        return face.mean(0) - size * mean.mean(0), float(size)
+
+    @cached_property
+    def _face_sample(self) -> np.ndarray:
+        """Evenly spread, since meshes crowd around the eyes and lips."""
+        front = np.flatnonzero(self.is_face & (self.normals[:, 2] > 0))
+        return front[np.unique(self.mean[front, :2] // 8, axis=0, return_index=True)[1]]
+
     def shapes(self, codes: np.ndarray) -> np.ndarray:
         """(N, K) identity weights -> (N, V, 3) neutral heads."""
         return self.mean + np.tensordot(codes.astype(np.float32), self.identity, 1)

@@ -1,7 +1,5 @@
 """ICT-FaceKit Light (MIT, USC Institute for Creative Technologies) as a `FaceModel`."""
 
-import hashlib
-import urllib.request
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from facedi_tf.errors import FacediError, first_line
+from facedi_tf.synthesis import downloads
 from facedi_tf.synthesis.face_model import FaceModel
 
 UPSTREAM = "https://raw.githubusercontent.com/ICT-VGL/ICT-FaceKit/da5f95a607f5e6b37755b38d3385d7f2853732e5/FaceXModel"
@@ -21,25 +20,14 @@ _TEETH = np.r_[17039:21451]
 
 def checksums() -> dict[str, str]:
     """SHA-256 of each upstream mesh, by name."""
-    lines = files(__package__).joinpath("ict.sha256").read_text().splitlines()
+    lines = files(__package__).joinpath("ict.sha256").read_text(encoding="ascii").splitlines()
     return {name: digest for digest, name in map(str.split, lines)}
 
 
 def download(folder: Path, address: str = UPSTREAM) -> Path:
     """Fetch the pinned meshes that `folder` lacks."""
-    folder.mkdir(parents=True, exist_ok=True)
     for name, digest in tqdm(checksums().items(), "ICT-FaceKit", unit="mesh", disable=None):
-        path, url = folder / f"{name}.obj", f"{address}/{name}.obj"
-        if path.exists():
-            continue
-        try:
-            with urllib.request.urlopen(url, timeout=60) as response:
-                content = response.read()
-        except OSError as error:
-            raise FacediError(f"{url}: {first_line(error)}; a clone of ICT-FaceKit works too") from None
-        _verify(content, digest, url)
-        path.with_suffix(".part").write_bytes(content)
-        path.with_suffix(".part").replace(path)
+        downloads.fetch(f"{address}/{name}.obj", digest, folder / f"{name}.obj")
     return folder
 
 
@@ -63,18 +51,13 @@ def load(path: Path) -> FaceModel:
         raise FacediError(f"{path}: not an ICT-FaceKit clone or converted .npz ({first_line(error)})") from None
 
 
-def _verify(content: bytes, digest: str, source: object) -> None:
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise FacediError(f"{source}: checksum differs from the pinned ICT-FaceKit revision")
-
-
 def _convert(folder: Path) -> dict[str, np.ndarray]:
     if (folder / "FaceXModel").is_dir():
         folder = folder / "FaceXModel"
     meshes = {}
     for name, digest in checksums().items():
         content = (folder / f"{name}.obj").read_bytes()
-        _verify(content, digest, folder / f"{name}.obj")
+        downloads.verify(content, digest, folder / f"{name}.obj")
         # Mesh libraries split vertices at texture seams, and modes need upstream's vertex order.
         lines = content.decode().splitlines()
         meshes[name] = 10 * np.loadtxt([line for line in lines if line.startswith("v ")], usecols=(1, 2, 3))

@@ -84,6 +84,21 @@ def paper(rng: Rng) -> list[Mesh]:
     return [panel(rng.uniform(150, 290), 200).moved(turn(*rng.normal(0, 7, 2)) @ direction, offset)]
 
 
+def card(rng: Rng) -> list[Mesh]:
+    """A card, book or bag that hides most of the face, or all of it. It may hang there without a hand."""
+    width, height = rng.uniform(150, 330, 2)
+    top = rng.uniform(-25, 30) if rng.random() < 0.5 else rng.uniform(60, 170)
+    shape = panel(width, height) if rng.random() < 0.75 else blob(0, [width / 2, height / 2, 25], 0.6)
+    place = [rng.normal(0, 15), top - height / 2, 20 + rng.exponential(30)]
+    return [shape.moved(turn(*rng.normal(0, 8, 3)), place), *hand(rng)[: 2 * rng.integers(2)]]
+
+
+def goggles(rng: Rng) -> list[Mesh]:
+    """A visor, a pair of goggles or a band, over the eyes or the forehead."""
+    y = rng.choice([30, 30, 75]) + rng.normal(0, 3)
+    return [blob([0, y, -75], [rng.uniform(74, 90), rng.uniform(14, 30), rng.uniform(62, 80)], rng.uniform(0.5, 0.9))]
+
+
 def torso(rng: Rng) -> list[Mesh]:
     """Neck, shoulders and arms, in clothes of any bulk."""
     shoulder, top = rng.uniform(165, 235), -rng.uniform(105, 165)
@@ -126,4 +141,4 @@ def wall(rng: Rng) -> list[Mesh]:
     return [panel(6000, 6000).moved(turn(*rng.normal(0, [15, 5])), [0, 0, -270 - rng.exponential(450)])]
 
 
-OCCLUDERS = {"glasses": glasses, "hand": hand, "paper": paper, "hat": hat}
+OCCLUDERS = {"glasses": glasses, "hand": hand, "paper": paper, "hat": hat, "goggles": goggles}

@@ -46,9 +46,12 @@ SENSORS = {
 
 
 def sense(
-    sensor: Sensor, depth: np.ndarray, materials: np.ndarray, pixel_mm: float, distance: float, rng: Rng
+    sensor: Sensor, depth: np.ndarray, materials: np.ndarray, pixel_mm: float, distance: float, rng: Rng, unit: Rng
 ) -> np.ndarray:
-    """A perfect (H, W) depth image of something `distance` mm away -> what the sensor reports."""
+    """A perfect (H, W) depth image of something `distance` mm away -> what the sensor reports.
+
+    `unit` draws the errors that one camera repeats in every frame.
+    """
     metres = distance / 1000
     native = min(1, distance / sensor.focal / pixel_mm)  # under 1 when pixels were skipped
     seen = depth > 0
@@ -56,28 +59,26 @@ def sense(
     slope = np.hypot(*np.gradient(np.where(seen, depth, distance + 300), pixel_mm))
     tilt = 1 - 1 / np.sqrt(1 + slope**2)  # 0 facing the sensor, 1 edge-on
 
-    blur = native * rng.uniform(*sensor.blur)
+    blur = native * unit.uniform(*sensor.blur)
     if sensor.is_time_of_flight:
-        surface, lit = time_of_flight(depth, foreground, blur, pixel_mm, distance, rng)
+        surface, lit = time_of_flight(depth, foreground, blur, pixel_mm, distance, unit)
         foreground = foreground | lit
         seen = seen | lit
     else:
-        surface = np.where(foreground, _masked(ndimage.gaussian_filter, depth, foreground, blur), depth)
+        surface = np.where(foreground, masked(ndimage.gaussian_filter, depth, foreground, blur), depth)
         seen &= slope < rng.uniform(3, 12)
 
-    hollow = np.clip(
-        surface - _masked(ndimage.uniform_filter, surface, foreground, 2 * round(12 / pixel_mm) + 1), -8, 8
-    )
-    bias = rng.normal(0, 1.5) * tilt + rng.normal(0, 0.1) * hollow
-    bias += rng.uniform(0, 1.0) * _waves(depth.shape, 70 / pixel_mm, rng)
-    bias += rng.uniform(0, 0.45) * _waves(depth.shape, 18 / pixel_mm, rng)
+    hollow = np.clip(surface - masked(ndimage.uniform_filter, surface, foreground, 2 * round(12 / pixel_mm) + 1), -8, 8)
+    bias = unit.normal(0, 1.5) * tilt + unit.normal(0, 0.1) * hollow
+    bias += rng.uniform(0, 1.0) * waves(depth.shape, 70 / pixel_mm, rng)
+    bias += rng.uniform(0, 0.45) * waves(depth.shape, 18 / pixel_mm, rng)
     surface += sensor.bias * bias
 
     grain = ndimage.gaussian_filter(rng.standard_normal(depth.shape, np.float32), native * rng.uniform(*sensor.grain))
     spread = sensor.noise(metres) * rng.uniform(0.55, 1.25) * (1 + rng.uniform(0.3, 2) * tilt**3)
     hair = materials == Material.HAIR
     surface += grain / grain.std() * spread * (1 + rng.uniform(0, 2) * hair)
-    patches = _waves(depth.shape, rng.uniform(7, 25) / pixel_mm, rng)
+    patches = waves(depth.shape, rng.uniform(7, 25) / pixel_mm, rng)
     surface += hair * patches * rng.uniform(0.5, 7)
 
     if sensor.is_time_of_flight:  # read-out stripes
@@ -86,7 +87,7 @@ def sense(
     if rng.random() < 0.15:  # glints and shadows
         seen &= patches > -rng.uniform(1.4, 2.4)
     if rng.random() < 0.12:  # stray returns where there is nothing
-        stray = ~foreground & (rng.random(depth.shape) < rng.uniform(0, 0.4) * _waves(depth.shape, 200 / pixel_mm, rng))
+        stray = ~foreground & (rng.random(depth.shape) < rng.uniform(0, 0.4) * waves(depth.shape, 200 / pixel_mm, rng))
         surface[stray] = distance + rng.uniform(-150, 400, stray.sum())
         seen |= stray
 
@@ -95,11 +96,14 @@ def sense(
     return np.where(seen, np.round((surface + phase) / step) * step - phase, 0).astype(np.float32)
 
 
-def _masked(smooth: Callable[..., np.ndarray], image: np.ndarray, mask: np.ndarray, size: float) -> np.ndarray:
+def masked(
+    smooth: Callable[..., np.ndarray], image: np.ndarray, mask: np.ndarray, size: float | np.ndarray
+) -> np.ndarray:
+    """Smooth an image from the pixels under a mask alone."""
     return smooth(image * mask, size) / np.maximum(smooth(mask.astype(np.float32), size), 1e-6)
 
 
-def _waves(shape: tuple[int, ...], length: float, rng: Rng) -> np.ndarray:
+def waves(shape: tuple[int, ...], length: float, rng: Rng) -> np.ndarray:
     """A smooth random field of unit variance, with features about `length` pixels across."""
     bases = []
     for size in shape:
