@@ -1,7 +1,7 @@
-"""Writing files so that an interruption leaves the old one whole."""
+"""Walking folders, and writing files so that an interruption leaves the old one whole."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,3 +21,22 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if partial.exists():  # on a read-only disk, removing even a missing file is an error
             partial.unlink()
+
+
+def _stop(error: OSError) -> None:
+    raise error
+
+
+def files_under(folder: Path, on_error: Callable[[OSError], None] = _stop) -> Iterator[Path]:
+    """Every visible file, in a stable order, following links to folders once.
+
+    A folder that cannot be listed is an error, unless `on_error` takes it.
+    """
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX", "lost+found")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))

@@ -1,22 +1,32 @@
-"""Intrinsics and lens distortion, and the camera files that hold them."""
+"""Intrinsics and lens distortion."""
 
-import json
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from facedi_tf.errors import ScanError, first_line
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import lens
-from facedi_tf.scans.distortions import opencv_distortion
+
+_COARSEST_UNIT_MM = 10
+
+
+def metres_per_unit(depth_scale: float) -> float:
+    """Makers give the scale in three ways, which no real unit confuses: one is a centimetre at most."""
+    if depth_scale <= _COARSEST_UNIT_MM / 1000:  # RealSense: metres
+        return depth_scale
+    if depth_scale <= _COARSEST_UNIT_MM:  # Orbbec: millimetres
+        return depth_scale / 1000
+    if depth_scale >= 1000 / _COARSEST_UNIT_MM:  # Open3D: units a metre
+        return 1 / depth_scale
+    raise ScanError(f"the camera's depth_scale of {depth_scale} is unclear; give metres a unit, such as 0.001")
 
 
 @dataclass(frozen=True)
 class Camera:
-    """Intrinsics in pixels. `depth_scale` is metres per stored depth unit, if it is known.
+    """Intrinsics in pixels. `depth_scale` is metres per stored depth unit, if it is known; Orbbec's
+    millimetres a unit and Open3D's units a metre are converted to that.
 
     `distortion` is OpenCV's (k1, k2, p1, p2, k3, k4, k5, k6): 4, 5 or 8 of them, or none for a pinhole.
     """
@@ -37,6 +47,8 @@ class Camera:
                 raise ScanError(f"the camera's {name} must be a positive number, got {value}")
         if not math.isfinite(self.ppx + self.ppy):
             raise ScanError("the camera's ppx and ppy must be finite")
+        if self.depth_scale is not None:
+            object.__setattr__(self, "depth_scale", metres_per_unit(self.depth_scale))
         object.__setattr__(self, "distortion", lens.checked(self.distortion))
 
     @property
@@ -86,36 +98,3 @@ def _rays(camera: Camera) -> np.ndarray:
         seen = (columns - camera.ppx) / camera.fx, (rows - camera.ppy) / camera.fy
         x, y, miss = lens.undistort(*seen, camera.distortion)
         return np.where(miss[..., None] < lens.TOLERANCE, np.stack([x, -y], -1), np.nan)
-
-
-def read_camera(path: str | Path) -> Camera:
-    """Read RealSense-style (`fx fy ppx ppy`) or Open3D (`intrinsic_matrix`) intrinsics from JSON."""
-    try:
-        fields = json.loads(Path(path).read_bytes())
-        return _from_fields({key.strip().lower(): value for key, value in fields.items()})
-    except ScanError as error:
-        raise error.about(str(path)) from None
-    except KeyError as error:
-        expected = "width, height and either fx, fy, ppx, ppy or intrinsic_matrix"
-        raise ScanError(f"{error} is missing; a camera file holds {expected}", str(path)) from None
-    except OSError as error:
-        raise ScanError(error.strerror or first_line(error), str(path)) from None
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise ScanError(f"not a camera JSON file ({first_line(error)})", str(path)) from None
-
-
-def _from_fields(fields: dict[str, Any]) -> Camera:
-    if "intrinsic_matrix" in fields:
-        matrix = np.array(fields["intrinsic_matrix"], float).reshape(3, 3)
-        # Open3D writes columns first, OpenCV rows first; the other position holds a zero.
-        centre = matrix[2, :2] + matrix[:2, 2]
-        values = [matrix[0, 0], matrix[1, 1], *centre]
-    else:
-        centre_keys = ("cx", "cy") if "cx" in fields else ("ppx", "ppy")
-        values = [fields[key] for key in ("fx", "fy", *centre_keys)]
-    scale = None if fields.get("depth_scale") is None else float(fields["depth_scale"])
-    if scale is not None and scale > 1:  # Open3D counts units per metre
-        scale = 1 / scale
-    fx, fy, ppx, ppy = map(float, values)
-    distortion = opencv_distortion(fields.get("model"), fields.get("coeffs") or fields.get("distortion") or ())
-    return Camera(int(float(fields["width"])), int(float(fields["height"])), fx, fy, ppx, ppy, scale, distortion)

@@ -12,12 +12,14 @@ OPENCV_ORDER = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 
 # Names in lower case, without punctuation or a maker's prefix. The digits are the values of the SDKs' enumerations,
 # where those agree: 3 is Brown-Conrady to Orbbec, but a fisheye to RealSense.
-_OPENCV = re.compile(r"|opencv|fullopencv|plumbbob|rationalpolynomial|radtan|brownconrady(k6)?|4")
+_OPENCV = re.compile(r"|pinhole|opencv|fullopencv|plumbbob|rationalpolynomial|radtan|brownconrady(k6)?|4")
 _TANGENTIAL_LAST = re.compile(r"(modified|inverse)brownconrady|1|2")
 _NONE = re.compile(r"none|0")
 _FISHEYE = re.compile(r".*(fisheye|equidistant|kannala|theta|omni).*|equi|kb4|5")
 _PREFIX = re.compile(r".*(distortion(model)?)(?=.)")
 
+_ORDER = ", ".join(OPENCV_ORDER)
+_GREATEST_TANGENTIAL = 0.05  # real lenses stay under 0.01; more is a radial term out of place
 _EDGE_OF_VIEW = 0.6  # at unit depth: 31 degrees off the axis
 _GREATEST_ERROR = 0.002  # at unit depth: about a pixel
 
@@ -32,6 +34,8 @@ def opencv_distortion(model: object, coefficients: Iterable[float] | Mapping[str
     values = _in_order(coefficients)
     if _NONE.fullmatch(name) or not (any(values) or _FISHEYE.fullmatch(name)):
         return ()
+    if max(map(abs, values[2:4]), default=0) > _GREATEST_TANGENTIAL and not _FISHEYE.fullmatch(name):
+        raise ScanError(f"the distortion's third and fourth values are too large for OpenCV's order, {_ORDER}")
     if _OPENCV.fullmatch(name):
         return lens.checked(values)
     if _TANGENTIAL_LAST.fullmatch(name) and _order_error(lens.checked(values)) < _GREATEST_ERROR:

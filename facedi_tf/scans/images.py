@@ -1,37 +1,66 @@
 """Depth images and NumPy arrays."""
 
-from pathlib import Path
+import math
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import PngImagePlugin
 
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
 
 _STACK = "holds several frames; read it with `read_frames` or `facedi watch`, or save one frame"
-MOST_POINT_COLUMNS = 9  # position, normal and colour
+_MOST_POINT_COLUMNS = 9  # position, normal and colour
 
 
-def read_png(path: Path) -> np.ndarray:
-    with PngImagePlugin.PngImageFile(path) as image:
+class Depth(NamedTuple):
+    """An image in the file's own units. One from a `.raw` file is flat until its camera gives it a shape."""
+
+    values: np.ndarray
+
+
+def read_png(file: BinaryIO) -> Depth:
+    from PIL import PngImagePlugin
+
+    with PngImagePlugin.PngImageFile(file) as image:
         limits.check_count(image.width * image.height)
-        return np.asarray(image)
-
-
-def read_tiff(path: Path) -> np.ndarray:
-    from PIL import TiffImagePlugin
-
-    with TiffImagePlugin.TiffImageFile(path) as image:
         if image.is_animated:
             raise ScanError(_STACK)
+        return Depth(np.asarray(image))
+
+
+def read_tiff(file: BinaryIO) -> Depth:
+    from PIL import TiffImagePlugin
+
+    with TiffImagePlugin.TiffImageFile(file) as image:
         limits.check_count(image.width * image.height)
-        return np.asarray(image)
+        values = np.asarray(image)
+        if image.is_animated:
+            image.seek(1)
+            if image.height >= len(values):  # a smaller page is a thumbnail
+                raise ScanError(_STACK)
+        return Depth(values)
 
 
-def read_npy(path: Path) -> np.ndarray:
-    # Mapping checks the header against the file's size, and never unpickles.
-    array = np.lib.format.open_memmap(path, mode="r").squeeze()
-    if array.ndim > 3 or (array.ndim == 3 and array.shape[2] > MOST_POINT_COLUMNS):
+def read_raw(file: BinaryIO) -> Depth:
+    """RealSense Viewer's snapshot: 16-bit values, row by row, and nothing else."""
+    count = limits.remaining(file) // 2
+    limits.check_count(count)
+    return Depth(np.frombuffer(file.read(), "<u2", count))
+
+
+def read_npy(file: BinaryIO) -> Depth | np.ndarray:
+    npy = np.lib.format
+    header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    whole_shape, columns_first, kind = header(file)
+    if kind.hasobject:
+        raise ScanError("is damaged, or holds Python objects, which are never loaded; save a plain array")
+    shape = [length for length in whole_shape if length != 1]
+    if len(shape) > 3 or (len(shape) == 3 and shape[2] > _MOST_POINT_COLUMNS):
         raise ScanError(_STACK)
-    limits.check_count(array.size // 3)
-    return np.array(array)
+    is_depth = len(shape) == 2 and shape[1] > _MOST_POINT_COLUMNS
+    limits.check_count(math.prod(shape if is_depth else shape[:-1]))
+    content = limits.read_exactly(file, math.prod(shape) * kind.itemsize)
+    array = np.frombuffer(content, kind).reshape(shape, order="F" if columns_first else "C")
+    if is_depth or (array.ndim == 3 and kind.itemsize == 1):
+        return Depth(array)
+    return array[..., :3] if array.ndim else array

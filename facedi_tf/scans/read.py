@@ -1,101 +1,148 @@
 """`read_scan`: any supported file -> `Scan`."""
 
-from collections.abc import Callable
+import io
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import BinaryIO
 
 import numpy as np
 
 from facedi_tf.errors import ScanError, first_line
-from facedi_tf.scans import limits
-from facedi_tf.scans.camera import Camera, read_camera
+from facedi_tf.scans import disparity, limits, research
+from facedi_tf.scans.camera import Camera
+from facedi_tf.scans.camera_fields import Size
+from facedi_tf.scans.camera_files import NO_CAMERA, camera_for, viewer_metadata
+from facedi_tf.scans.images import Depth
+from facedi_tf.scans.meshes import Surface, surface_scan
 from facedi_tf.scans.scan import Scan, check_is_depth
 
-# Readers are named, not imported, because their libraries are slow to load and a command needs only one.
+Content = Scan | Depth | Surface | np.ndarray  # the array holds points
+
+# Readers are named, not imported, because a command needs only one.
 _READERS = {
     ".png": "images.read_png",
     ".tif": "images.read_tiff",
     ".tiff": "images.read_tiff",
     ".npy": "images.read_npy",
-    ".ply": "meshes.read_ply",
-    ".obj": "meshes.read_obj",
-    ".stl": "meshes.read_stl",
-    ".glb": "meshes.read_glb",
+    ".raw": "images.read_raw",
+    ".ply": "ply.read_ply",
+    ".obj": "obj.read_obj",
+    ".stl": "stl.read_stl",
+    ".glb": "glb.read_glb",
     ".pcd": "pcd.read_pcd",
-    ".xyz": "tables.read_points",
-    ".csv": "tables.read_points",
+    ".xyz": "point_tables.read_table",
+    ".csv": "point_tables.read_table",
+    ".txt": "point_tables.read_table",
     ".abs": "research.read_frgc",
-    ".abs.gz": "research.read_frgc",
+    ".abs.gz": "research.read_packed_frgc",
     ".bnt": "research.read_bosphorus",
     ".data": "research.read_rap3df",
-    ".txt": "research.read_text",
 }
+_VIEWER_STREAMS = ("_Depth", "_Color", "_Infrared", "_Infrared 1", "_Infrared 2")
 
 
-def _suffix(path: Path) -> str:
+def _suffix(path: PurePath) -> str:
     return ".abs.gz" if path.name.lower().endswith(".abs.gz") else path.suffix.lower()
 
 
 def is_scan_file(path: Path) -> bool:
     """Whether a file met in a folder should be read. Notes, lists and hidden files are passed over."""
-    listed = _suffix(path) in _READERS and _suffix(path) != ".txt"
-    return listed and not path.name.startswith(".") and path.name.lower() != "scans.csv"
+    name, suffix = path.name.lower(), _suffix(path)
+    if suffix not in _READERS or suffix == ".txt" or name.startswith("."):
+        return False
+    if name == "scans.csv" or name.endswith("_metadata.csv"):
+        return False
+    if suffix in (".raw", ".png") and path.stem.endswith(_VIEWER_STREAMS) and viewer_metadata(path):
+        return name.endswith("_depth.raw")  # the rest of a RealSense Viewer snapshot is pictures
+    return suffix != ".raw" or "depth" in name or viewer_metadata(path) is not None
 
 
-@np.errstate(all="ignore")  # damaged numbers overflow on their way to being dropped
 def read_scan(path: str | Path, camera: Camera | str | Path | None = None, units: str | None = None) -> Scan:
     """Read a depth image, point cloud or mesh.
 
-    A depth image needs `camera`; without it, the nearest `camera.json` in the image's folder or the
+    A depth image needs `camera`; without it, the nearest `camera.json` or `camera.yaml` in the image's folder or the
     two above is used. `units` ("mm", "cm" or "m") overrides the guess.
     """
-    path = Path(path)
+    file = Path(path)
+    with _naming(str(file)):
+        if not stat.S_ISREG(mode := file.stat().st_mode):
+            raise ScanError("is a folder, not a scan" if stat.S_ISDIR(mode) else "is not an ordinary file")
+        with file.open("rb") as opened:
+            content = _parse(opened, file)
+        return replace(_scan(content, lambda size: camera_for(file, camera, size), units), source=str(file))
+
+
+def read_scan_bytes(
+    content: bytes, name: str, camera: Camera | Callable[[Size | None], Camera] | None = None, units: str | None = None
+) -> Scan:
+    """As `read_scan`, for a file in memory; `name` gives its format, and no file is opened.
+
+    `camera` may be a function of the image's size, such as `partial(read_camera_bytes, content, name)`.
+    """
+
+    def given_camera(size: Size | None) -> Camera:
+        if camera is None:
+            raise ScanError(NO_CAMERA)
+        return camera if isinstance(camera, Camera) else camera(size)
+
+    with _naming(name):
+        return replace(_scan(_parse(io.BytesIO(content), PurePath(name)), given_camera, units), source=name)
+
+
+@contextmanager
+def _naming(source: str) -> Iterator[None]:
     try:
-        content = _read(path)
-        if isinstance(content, Scan):
-            scan = content
-        elif isinstance(content, tuple):
-            scan = _reader("meshes.surface_scan")(*content, units)
-        elif path.suffix.lower() in (".png", ".tif", ".tiff") or (content.ndim == 2 and content.shape[1] > 9):
-            check_is_depth(content)
-            scan = Scan.from_depth(content, _camera_for(path, camera), units)
-        else:
-            scan = Scan.from_points(content[..., :3] if content.ndim else content, units)
+        with np.errstate(all="ignore"):  # damaged numbers overflow on their way to being dropped
+            yield
     except ScanError as error:
-        raise ScanError(str(error), str(path), error.code) from None
-    return replace(scan, source=str(path))
+        raise ScanError(str(error), source, error.code) from None
+    except FileNotFoundError:
+        raise ScanError("no such file", source) from None
+    except OSError as error:
+        raise ScanError(error.strerror or first_line(error), source) from None
 
 
-def _reader(name: str) -> Callable:
-    module, function = name.split(".")
-    return getattr(import_module(f"facedi_tf.scans.{module}"), function)
-
-
-def _read(path: Path) -> Scan | np.ndarray | tuple[np.ndarray, np.ndarray]:
-    """A finished scan, an array of depths or points, or a mesh's points and triangle corners."""
-    suffix = _suffix(path)
-    if not path.is_file():
-        raise ScanError("is a folder, not a scan" if path.is_dir() else "no such file")
+def _parse(file: BinaryIO, name: PurePath) -> Content:
+    suffix, size = _suffix(name), limits.remaining(file)
     if suffix not in _READERS:
-        raise ScanError(f"is not a depth image, point cloud or mesh; supported: {' '.join(_READERS)}")
-    size = path.stat().st_size
+        what = (
+            "is a PFM file, usually of disparity" if suffix == ".pfm" else "is not a depth image, point cloud or mesh"
+        )
+        raise ScanError(f"{what}; supported: {' '.join(_READERS)}")
     if not 0 < size <= limits.FILE_BYTES:
         raise ScanError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB" if size else "is empty")
-    reader = _reader(_READERS[suffix])
+    if name.name.lower().endswith("_metadata.csv"):
+        raise ScanError("describes a RealSense frame; the depth is in the .raw file beside it")
+    module, function = _READERS[suffix].split(".")
+    reader = getattr(import_module(f"facedi_tf.scans.{module}"), function)
     try:
-        return reader(path)
-    except ScanError:
-        raise
-    except Exception as error:  # each parsing library has its own idea of what a damaged file raises
+        content = reader(file)
+    except Exception as error:  # each parser has its own idea of what a damaged file raises
+        if isinstance(error, ScanError | MemoryError | ImportError) or getattr(error, "errno", None):
+            raise
         raise ScanError(f"is damaged or is not a {suffix} file ({first_line(error)})") from None
+    if isinstance(content, Depth) and disparity.is_named_disparity(name.stem):
+        raise ScanError(f"is a disparity image, by its name; {disparity.ADVICE}, or rename it if it holds depth")
+    return research.as_eurecom(content, name.name) if name.name.lower().startswith("depth_") else content
 
 
-def _camera_for(path: Path, camera: Camera | str | Path | None) -> Camera:
-    if isinstance(camera, Camera):
-        return camera
-    nearby = (folder / "camera.json" for folder in path.absolute().parents[:3])
-    camera = camera or next((file for file in nearby if file.is_file()), None)
-    if camera is None:
-        raise ScanError("a depth image needs its intrinsics: pass a camera file, or put camera.json beside it")
-    return read_camera(camera)
+def _scan(content: Content, camera_of: Callable[[Size | None], Camera], units: str | None) -> Scan:
+    if isinstance(content, Scan):
+        return content
+    if isinstance(content, Surface):
+        return surface_scan(content, units)
+    if not isinstance(content, Depth):
+        return Scan.from_points(content, units)
+    if content.values.ndim != 1:
+        check_is_depth(content.values)
+        return Scan.from_depth(content.values, camera_of((content.values.shape[1], content.values.shape[0])), units)
+    camera = camera_of(None)
+    if len(content.values) != camera.width * camera.height:
+        raise ScanError(
+            f"is cut short, or is not a 16-bit frame of its camera's {camera.width} x {camera.height} pixels"
+        )
+    return Scan.from_depth(content.values.reshape(camera.height, camera.width), camera, units)

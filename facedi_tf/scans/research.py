@@ -1,19 +1,25 @@
 """The file formats of FRGC, Bosphorus, EURECOM and RAP3DF. docs/datasets.md describes them."""
 
 import gzip
+import re
 import struct
-from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
 from facedi_tf.errors import ScanError
-from facedi_tf.scans import limits, tables
+from facedi_tf.scans import limits
 from facedi_tf.scans.camera import Camera
+from facedi_tf.scans.meshes import Surface
 from facedi_tf.scans.scan import Scan
 
 _RAP3DF_CAMERA = Camera(119, 149, 365, 365, 59, 74)  # nominal: the true intrinsics are unpublished
 # The 256 x 256 crop's place in the Kinect's frame is not recorded, so it is taken to be central.
 _EURECOM_CAMERA = Camera(256, 256, 575.8157, 575.8157, 128, 128)
+_EURECOM_NAME = re.compile(r"depth_\d{4}_s[12]_", re.IGNORECASE)
+_USUAL_ZEROS = 0.01  # the share of a mesh's vertices that may have z = 0 by chance; EURECOM marks no reading so
+
+Content = TypeVar("Content")
 
 
 def _scan(points: np.ndarray) -> Scan:
@@ -24,9 +30,13 @@ def _scan(points: np.ndarray) -> Scan:
     return Scan(np.ascontiguousarray(points, np.float32))
 
 
-def read_frgc(path: Path) -> Scan:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(limits.UNPACKED_BYTES + 1)
+def read_packed_frgc(file: BinaryIO) -> Scan:
+    with gzip.GzipFile(fileobj=file) as unpacked:
+        return read_frgc(unpacked)
+
+
+def read_frgc(file: BinaryIO | gzip.GzipFile) -> Scan:
+    content = file.read(limits.UNPACKED_BYTES + 1)
     if len(content) > limits.UNPACKED_BYTES:
         raise ScanError(f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB")
     lines = content.split(b"\n", 7)
@@ -50,8 +60,8 @@ def _flagged_values(line: bytes, flags: np.ndarray) -> np.ndarray:
     return np.loadtxt([text], np.float32, ndmin=1)
 
 
-def read_bosphorus(path: Path) -> Scan:
-    content = path.read_bytes()
+def read_bosphorus(file: BinaryIO) -> Scan:
+    content = file.read()
     rows, columns, invalid, name_length = struct.unpack_from("<HHdH", content)
     (count,) = struct.unpack_from("<I", content, 14 + name_length)
     if count != 5 * rows * columns or len(content) < 18 + name_length + 8 * count:
@@ -60,23 +70,31 @@ def read_bosphorus(path: Path) -> Scan:
     return _scan(planes[:, (planes != invalid).all(0)].T)
 
 
-def read_rap3df(path: Path) -> Scan:
+def read_rap3df(file: BinaryIO) -> Scan:
     camera = _RAP3DF_CAMERA
-    if path.stat().st_size != 2 * camera.width * camera.height:
+    if limits.remaining(file) != 2 * camera.width * camera.height:
         raise ScanError(f"is cut short or is not a RAP3DF frame of {camera.width} x {camera.height} values")
-    codes = np.fromfile(path, "<u2").reshape(camera.height, camera.width).astype(np.int32)
+    codes = np.frombuffer(file.read(), "<u2").reshape(camera.height, camera.width).astype(np.int32)
     return Scan.from_depth(np.where(codes < 128, 514 + 4 * codes, 1028 + 8 * (codes - 128)) * (codes > 0), camera)
 
 
-def read_text(path: Path) -> Scan | np.ndarray:
-    """EURECOM's `depth_*.txt` lists column, row and depth. Any other text file lists points."""
-    values = tables.read_points(path)
-    if not path.name.lower().startswith("depth_") or (values % 1).any():
-        return values
-    pixels = values[:, :2].astype(int)
-    pixels -= pixels.min(0)
-    if pixels.max() >= _EURECOM_CAMERA.width:
-        raise ScanError("should list the column, row and depth of a 256 x 256 crop")
+def as_eurecom(content: Content, name: str) -> Content | Surface | Scan:
+    """What EURECOM means by a `depth_*.obj` or `depth_*.txt`. Other people name their files so too."""
+    is_certain = bool(_EURECOM_NAME.match(name))
+    if isinstance(content, Surface) and name.lower().endswith(".obj"):
+        is_missing = content.points[:, 2] == 0
+        return Surface(content.points[~is_missing]) if is_certain or is_missing.mean() > _USUAL_ZEROS else content
+    if not (isinstance(content, np.ndarray) and name.lower().endswith(".txt") and len(content)):
+        return content
+    if (content % 1).any() or content.min() < 0:
+        return content
+    pixels = (content[:, :2] - content[:, :2].min(0)).astype(np.int64)
+    if not 0 <= pixels.min() <= pixels.max() < _EURECOM_CAMERA.width:
+        if is_certain:
+            raise ScanError("should list the column, row and depth of a 256 x 256 crop")
+        return content
+    if not is_certain and len(np.unique(pixels @ [_EURECOM_CAMERA.width, 1])) < len(pixels):
+        return content  # rounded points fall on each other, and pixels do not
     depth = np.zeros((_EURECOM_CAMERA.height, _EURECOM_CAMERA.width), np.int32)
-    depth[pixels[:, 1], pixels[:, 0]] = values[:, 2]
+    depth[pixels[:, 1], pixels[:, 0]] = content[:, 2]
     return Scan.from_depth(depth, _EURECOM_CAMERA)
