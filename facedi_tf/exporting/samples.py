@@ -33,7 +33,8 @@ def _stream(bundle: Bundle, corpus: Corpus) -> Iterator[Sample]:
 
 def _inputs(bundle: Bundle, scan: Scan) -> Iterator[Sample]:
     if bundle.kind == "thesis":
-        image = depth_images(thesis_face(scan, Preprocessing(**bundle.settings["preprocessing"])))[0]
+        settings = Preprocessing(**bundle.settings["preprocessing"])
+        image = depth_images(thesis_face(scan, settings), settings=settings)[0]
         yield "embed_image", {"depth_image": image.astype(np.float32)}
         return
     scan = scan if scan.nose_tip is not None else locate(scan).scan  # upright, in mm

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing.filling import symmetric_fill
+from facedi_tf.preprocessing.fixed_frame import fixed_frame_image
 from facedi_tf.preprocessing.gridfit import gridfit
 
 SIZE = 100
@@ -18,6 +19,8 @@ _BEHIND_NOSE_MM, _BEFORE_NOSE_MM = 80, 50  # keeps out the background behind a t
 AUGMENTATIONS = Rotation.from_rotvec(
     [[0, 0, 0]] + [angle * axis for axis in np.eye(3)[:2] for angle in (-30, -20, -10, 10, 20, 30)], degrees=True
 ).as_matrix()
+# A face that was turned to the front is off by a tenth of that.
+_POSE_ERRORS = Rotation.from_rotvec(Rotation.from_matrix(AUGMENTATIONS).as_rotvec() / 10).as_matrix()
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Preprocessing:
     radius_mm: float = 70.0
     fill: bool | None = None  # None fills low-resolution scans only, as the thesis does
     correct_pose: bool = False  # turn the face to the front by the locator's pose; not in the thesis
+    fixed_frame: bool = False  # and then draw it as fixed_frame.py does, around the locator's nose tip
 
     def fills(self, points: int) -> bool:
         return points < _LOW_RESOLUTION_POINTS if self.fill is None else self.fill
@@ -55,6 +59,9 @@ def to_image(heights: np.ndarray) -> np.ndarray:
     return np.rint((heights - heights.min()) * (255 / (np.ptp(heights) or 1))).astype(np.uint8)
 
 
-def depth_images(face: np.ndarray, augment: bool = False) -> np.ndarray:
+def depth_images(face: np.ndarray, augment: bool = False, settings: Preprocessing | None = None) -> np.ndarray:
     """A face cloud -> (1, SIZE, SIZE) uint8, or 13 images with `augment`."""
-    return np.stack([to_image(surface(face @ turn.T)) for turn in AUGMENTATIONS[: None if augment else 1]])
+    copies = slice(None if augment else 1)
+    if settings and settings.fixed_frame:
+        return np.stack([fixed_frame_image(face @ turn.T, settings.radius_mm, SIZE) for turn in _POSE_ERRORS[copies]])
+    return np.stack([to_image(surface(face @ turn.T)) for turn in AUGMENTATIONS[copies]])

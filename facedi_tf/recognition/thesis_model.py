@@ -33,7 +33,8 @@ def thesis_face(scan: Scan, settings: Preprocessing) -> np.ndarray:
 
 
 def _cropped(face: Face, settings: Preprocessing) -> np.ndarray:
-    points = face.scan.points - (face.nose_tip if face.scan.nose_tip is None else face.scan.nose_tip)
+    landmark = None if settings.fixed_frame else face.scan.nose_tip
+    points = face.scan.points - (face.nose_tip if landmark is None else landmark)
     return face_cloud(points @ face.pose if settings.correct_pose else points, np.zeros(3), settings)
 
 
@@ -63,4 +64,5 @@ class ThesisRunner:
         return replace(face, embedding=self._embedding(_cropped(face, self._settings)))
 
     def _embedding(self, cloud: np.ndarray) -> np.ndarray:
-        return self._graph("embed_image", depth_image=depth_images(cloud)[0].astype(np.float32))["embedding"]
+        image = depth_images(cloud, settings=self._settings)[0]
+        return self._graph("embed_image", depth_image=image.astype(np.float32))["embedding"]
