@@ -34,6 +34,7 @@ class Scan:
     other_scales: tuple[float, ...] = ()
     axes_known: bool = True
     seen_from_origin: bool = False  # for a cloud: it is still in its camera's frame
+    time: float | None = None  # for a frame of a stream: seconds since its first one
 
     @property
     def sensor(self) -> np.ndarray | None:

@@ -1,0 +1,132 @@
+"""One person in view: where they are, and their best recent frames."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from facedi_tf.recognition.face import Face
+from facedi_tf.recognition.scoring import Evidence, Frame
+from facedi_tf.recognition.scoring.evidence import unit
+
+NEAR_MM = 800  # a depth camera's errors grow with the square of the distance beyond about this
+FRAMES_TO_COUNT = 3  # fewer are a flicker
+_KEPT_FRAMES = 24
+_HALF_LIFE_SECONDS = 3.0
+_LEAST_SHARE_OF_BEST = 0.4
+_FRONTAL = float(np.cos(np.radians(40)))
+_LIKE_DISTANCE = 1.25  # as a ratio
+_VISIT_MM = 2000
+
+
+class Sighting(NamedTuple):
+    """A face at a moment, without its scan."""
+
+    frame: Frame
+    time: float
+    worth: float
+
+    @classmethod
+    def of(cls, face: Face, time: float) -> "Sighting":
+        frame = Frame(face.embedding, face.view, face.distance, face.quality)
+        nearness = min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
+        return cls(frame, time, face.quality * max(float(frame.view[2]), 0.3) * nearness)
+
+    @property
+    def is_frontal(self) -> bool:
+        return bool(self.frame.view[2] >= _FRONTAL)
+
+
+class Track:
+    """A place alone proves nothing, as the next person can step into it. So each new face must look like the last.
+
+    One that does not is held apart, and if a few in a row look like each other, they are somebody else's.
+    """
+
+    def __init__(self, number: int, face: Face, sightings: list[Sighting], threshold: float) -> None:
+        self.number = number
+        self.face, self.place, self.velocity = face, face.nose_tip, np.zeros(3, np.float32)
+        self.first_seen, self.last_seen = sightings[0].time, sightings[-1].time
+        self.last_present, self.frames_absent = self.last_seen, 0  # something was where the head should be
+        self.frames = 0  # that showed this person, near enough to count as a visit
+        self.name: str | None = None
+        self.name_before: str | None = None  # of the track whose place this one took
+        self._threshold = threshold
+        self._best: list[Sighting] = []
+        self._recent: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
+        self._unlike: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
+        self._steady_at: float | None = None  # how far away they were, when their frontal frames last agreed
+        for sighting in sightings:
+            self._keep(sighting)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the latest face may be somebody else's."""
+        return bool(self._unlike)
+
+    @property
+    def worth(self) -> float:
+        """How much the evidence shows, in whole frontal faces. It does not depend on any score."""
+        return sum(sighting.worth for sighting in self._best)
+
+    def evidence(self) -> Evidence:
+        return Evidence(sighting.frame for sighting in self._best)
+
+    def likeness(self, embedding: np.ndarray) -> float:
+        """The recent frames keep up with a head that turns, and the best ones know it when it turns back."""
+        return float((self._templates @ embedding).max())
+
+    def expected_at(self, time: float) -> np.ndarray:
+        return self.place + self.velocity * np.float32(time - self.last_seen)
+
+    def see(self, face: Face, time: float) -> list[Sighting]:
+        """Take the face that is now in this track's place. If it is somebody else's, returns their sightings."""
+        if not self.frames_absent and time > self.last_seen:
+            self.velocity = (self.velocity + (face.nose_tip - self.place) / np.float32(time - self.last_seen)) / 2
+        self.face, self.place = face, face.nose_tip
+        self.last_seen, self.last_present, self.frames_absent = time, time, 0
+        sighting = Sighting.of(face, time)
+        if (self._steady_at is None and self.name is None) or self.likeness(face.embedding) >= self._threshold:
+            self._keep(sighting)
+            return []
+        self._unlike.append(sighting)
+        if not self._are_steady(self._unlike):
+            return []
+        others = list(self._unlike)
+        if self.likeness(_mean(others)) < self._threshold and self._can_tell(sighting):
+            return others
+        for other in others:
+            self._keep(other)
+        return []
+
+    def _can_tell(self, sighting: Sighting) -> bool:
+        """A face from far off may be unlike the same face close up. But a name is never kept on that chance."""
+        distances = (self._steady_at or NEAR_MM, sighting.frame.distance or NEAR_MM)
+        return self.name is not None or max(distances) < _LIKE_DISTANCE * min(distances)
+
+    def _are_steady(self, sightings: deque[Sighting]) -> bool:
+        if len(sightings) < FRAMES_TO_COUNT or not all(sighting.is_frontal for sighting in sightings):
+            return False
+        pairs = itertools.combinations((sighting.frame.embedding for sighting in sightings), 2)
+        return all(one @ other >= self._threshold for one, other in pairs)
+
+    def _keep(self, new: Sighting) -> None:
+        def present_worth(sighting: Sighting) -> float:
+            return sighting.worth * 0.5 ** ((new.time - sighting.time) / _HALF_LIFE_SECONDS)
+
+        ranked = sorted([*self._best, new], key=present_worth, reverse=True)[:_KEPT_FRAMES]
+        least = _LEAST_SHARE_OF_BEST * present_worth(ranked[0])
+        self._best = [sighting for sighting in ranked if present_worth(sighting) >= least]
+        self._recent.append(new)
+        self._unlike.clear()
+        self._templates = np.array([_mean(self._best), _mean(self._recent)])
+        self.frames += (new.frame.distance or 0) <= _VISIT_MM
+        if self._are_steady(self._recent):
+            self._steady_at = new.frame.distance or NEAR_MM
+
+
+def _mean(sightings: Iterable[Sighting]) -> np.ndarray:
+    weights, embeddings = zip(*((sighting.worth, sighting.frame.embedding) for sighting in sightings), strict=True)
+    return unit(np.array(weights, np.float32) @ np.array(embeddings))

@@ -1,0 +1,121 @@
+"""One `Visit` for each person who comes by."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from facedi_tf.recognition.gallery import Gallery, Identification
+from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, Track
+from facedi_tf.recognition.live.tracker import Tracker
+from facedi_tf.scans import Scan
+
+_MORE_EVIDENCE = 1.5  # as a ratio of worth, for another search at once
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 4.0  # for another search on evidence that is only newer
+_EARLY_SEARCHES = 4  # these share half of a visit's rate
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Times are in seconds since the first frame."""
+
+    name: str | None  # None for a stranger
+    score: float | None  # of the best candidate, in the search that came nearest to a name; None if nobody is enrolled
+    threshold: float  # of that search
+    arrived: float  # when the face was first seen
+    decided: float  # when they were named, or a stranger's face was last seen
+    frames: int  # that had shown the face by then
+    source: str  # the last of those frames
+
+    def __bool__(self) -> bool:
+        """`if visit:` must not let strangers in."""
+        return self.name is not None
+
+
+def watch(gallery: Gallery, frames: Iterable[Scan]) -> Iterator[Visit]:
+    """A visit as soon as someone is named, or when a stranger leaves."""
+    watcher = Watcher(gallery)
+    try:
+        for frame in frames:
+            yield from watcher.see(frame)
+    except (Exception, KeyboardInterrupt):  # whoever is in view still came by
+        yield from watcher.finish()
+        raise
+    yield from watcher.finish()
+
+
+def chances_of(search: int) -> float:
+    """The nth search of a visit may use one part in this many of its rate. However many there are, those sum to 1."""
+    return (search + _EARLY_SEARCHES - 1) * (search + _EARLY_SEARCHES) / _EARLY_SEARCHES
+
+
+@dataclass
+class _Inquiry:
+    """The searches that one track has had."""
+
+    searches: int = 0
+    worth: float = 0.0
+    due: float = 0.0
+    wait: float = _FIRST_WAIT_SECONDS
+    nearest: Identification | None = None
+
+
+class Watcher:
+    """`watch`, one frame at a time, for a program that also shows who is in view."""
+
+    def __init__(self, gallery: Gallery) -> None:
+        self.tracker = Tracker(gallery.recognizer)
+        self._gallery = gallery
+        self._inquiries: dict[Track, _Inquiry] = {}
+
+    def see(self, frame: Scan) -> list[Visit]:
+        strangers = self._close(self.tracker.see(frame))
+        return strangers + [visit for track in self.tracker.in_view if (visit := self._inquire(track)) is not None]
+
+    def finish(self) -> list[Visit]:
+        """The visits of the strangers who are still in view, when there are no more frames."""
+        ended, self.tracker.tracks = self.tracker.tracks, []
+        return self._close(ended)
+
+    def reconsider(self) -> None:
+        """After an enrolment: search for everyone in view again, without waiting."""
+        for inquiry in self._inquiries.values():
+            inquiry.due, inquiry.wait = 0.0, _FIRST_WAIT_SECONDS
+
+    def forget(self, name: str) -> None:
+        """After a removal: whoever is in view under this name starts again as a newcomer."""
+        forgotten = [track for track in self.tracker.tracks if track.name == name]
+        self.tracker.tracks = [track for track in self.tracker.tracks if track not in forgotten]
+        self._close(forgotten)
+
+    def _close(self, tracks: list[Track]) -> list[Visit]:
+        closed = [(track, self._inquiries.pop(track, _Inquiry()).nearest) for track in tracks]
+        return [_visit(track, nearest) for track, nearest in closed if nearest is not None and track.name is None]
+
+    def _inquire(self, track: Track) -> Visit | None:
+        if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
+            return None
+        inquiry, now = self._inquiries.setdefault(track, _Inquiry()), self.tracker.now
+        if track.worth >= _MORE_EVIDENCE * inquiry.worth:
+            inquiry.worth, inquiry.wait = track.worth, _FIRST_WAIT_SECONDS
+        elif now >= inquiry.due:
+            inquiry.wait = min(2 * inquiry.wait, _LONGEST_WAIT_SECONDS)
+        else:
+            return None
+        inquiry.searches, inquiry.due = inquiry.searches + 1, now + inquiry.wait
+
+        found = self._gallery.identify(track.evidence(), candidates=1, chances=chances_of(inquiry.searches))
+        if inquiry.nearest is None or _margin(found) > _margin(inquiry.nearest):
+            inquiry.nearest = found
+        if found.name is None or any(other.name == found.name for other in self.tracker.in_view):
+            return None  # nobody is in two places at once
+        already_here = found.name in (track.name_before, *(other.name for other in self.tracker.tracks))
+        track.name = found.name
+        return None if already_here else _visit(track, found)
+
+
+def _margin(found: Identification) -> float:
+    return -2.0 if found.score is None else found.score - found.threshold
+
+
+def _visit(track: Track, found: Identification) -> Visit:
+    times = round(track.first_seen, 3), round(track.last_seen, 3)
+    return Visit(track.name, found.score, found.threshold, *times, track.frames, track.face.scan.source)

@@ -1,0 +1,101 @@
+"""Frames from folders, multi-page TIFFs and NPY stacks."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from facedi_tf.errors import ScanError
+from facedi_tf.scans import Scan, is_scan_file, limits, read_scan
+from facedi_tf.scans.images import MOST_POINT_COLUMNS
+from facedi_tf.scans.read import _camera_for as camera_for
+from facedi_tf.scans.scan import check_is_depth
+from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, explained, frame_name, labelled
+
+_TIFF = (".tif", ".tiff")
+_UNIX_TIME = re.compile(r"\d{10}\.\d")
+
+
+def file_frames(paths: Iterable[Path], source: Path, options: Options) -> Frames:
+    from natsort import natsorted, ns
+
+    scans = [str(path) for path in paths if is_scan_file(path)]
+    if not scans:
+        raise ScanError("holds no depth images or point clouds; name the folder that the frames are in", str(source))
+    # f1.10 comes after f1.9, but in a time the digits after the point are a fraction.
+    numbers = ns.FLOAT | ns.NOEXP if _UNIX_TIME.search(Path(scans[0]).name) else ns.INT
+    ordered = natsorted(scans, alg=numbers | ns.IGNORECASE)
+    return (frame for name in ordered for frame in frames_in(Path(name), options))
+
+
+def is_stack(path: Path) -> bool:
+    with suppress(ScanError), explained(path, "a stack"):
+        if path.suffix.lower() in _TIFF:
+            from PIL import TiffImagePlugin
+
+            with TiffImagePlugin.TiffImageFile(path) as image:
+                return image.is_animated
+        if path.suffix.lower() == ".npy":
+            shape = np.lib.format.open_memmap(path, mode="r").squeeze().shape
+            return len(shape) > 3 or (len(shape) == 3 and shape[2] > MOST_POINT_COLUMNS)
+    return False  # if it is damaged, `read_scan` says how
+
+
+def frames_in(path: Path, options: Options) -> Frames:
+    try:
+        if is_stack(path):
+            yield from _stacked(path, options)
+        else:
+            yield _single(path, options)
+    except ScanError as error:
+        yield error
+
+
+def _single(path: Path, options: Options) -> Scan:
+    try:
+        return read_scan(path, options.camera, options.units)
+    except ScanError as error:
+        if error.code != "no_face":
+            raise
+    camera = None
+    with suppress(ScanError):  # an empty cloud has none
+        camera = camera_for(path, options.camera)
+    return replace(blank_frame(camera), source=str(path))
+
+
+def _stacked(path: Path, options: Options) -> Frames:
+    arrays = _tiff_pages(path) if path.suffix.lower() in _TIFF else _npy_layers(path)
+    camera = options.camera
+    for index in itertools.count():
+        with explained(frame_name(path, index), "a stack of depth frames"):
+            if (array := next(arrays, None)) is None:
+                return
+            if array.ndim == 3 and array.dtype.kind == "f":  # organised clouds
+                has_points = np.nan_to_num(array).any()
+                frame = Scan.from_points(array[..., :3], options.units) if has_points else blank_frame(None)
+            else:
+                check_is_depth(array)
+                camera = camera or camera_for(path, None)
+                frame = depth_frame(array, camera, options.units)
+        yield labelled(frame, path, index)
+
+
+def _tiff_pages(path: Path) -> Iterator[np.ndarray]:
+    from PIL import ImageSequence, TiffImagePlugin
+
+    with TiffImagePlugin.TiffImageFile(path) as image:
+        for page in ImageSequence.Iterator(image):
+            limits.check_count(page.width * page.height)
+            yield np.asarray(page)
+
+
+def _npy_layers(path: Path) -> Iterator[np.ndarray]:
+    """The file is mapped anew for each frame, as one mapping would hold on to every page that it had read."""
+    for index in range(len(np.lib.format.open_memmap(path, mode="r").squeeze())):
+        layer = np.lib.format.open_memmap(path, mode="r").squeeze()[index]
+        limits.check_count(layer.size // 3)
+        yield np.array(layer)

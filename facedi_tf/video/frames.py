@@ -1,0 +1,88 @@
+"""What every source of frames shares."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facedi_tf.errors import FacediError, ScanError, first_line
+from facedi_tf.scans import Camera, Scan, lens
+
+USUAL_FPS = 30.0
+
+# A source yields the error in place of a damaged frame, so that the frames after it can still be read.
+Frames = Generator[Scan | ScanError, None, None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """`read_frames` documents these."""
+
+    camera: Camera | None = None
+    units: str | None = None
+    topic: str | None = None
+
+
+def depth_frame(depth: ArrayLike, camera: Camera, units: str | None = None) -> Scan:
+    """As `Scan.from_depth`, but a frame with no readings is no error: it is what a camera sees of a long corridor."""
+    try:
+        return Scan.from_depth(depth, camera, units)
+    except ScanError as error:
+        if error.code != "no_face":
+            raise
+        height, width = np.shape(depth)
+        return blank_frame(camera.resized(width, height))
+
+
+def blank_frame(camera: Camera | None) -> Scan:
+    if camera is None:
+        return Scan(np.empty((0, 3), np.float32), seen_from_origin=True)
+    return Scan(depth=np.zeros((camera.height, camera.width), np.float32), camera=camera)
+
+
+def pixels_of(points: np.ndarray, camera: Camera) -> np.ndarray:
+    """(..., 3) points in front of the camera -> (..., 2) columns and rows."""
+    away = np.maximum(-points[..., 2], 1)
+    x, y = points[..., 0] / away, -points[..., 1] / away
+    if camera.distortion:
+        x, y = lens.distort(x, y, camera.distortion)
+    return np.stack([camera.ppx + camera.fx * x, camera.ppy + camera.fy * y], -1)
+
+
+def labelled(frame: Scan, recording: object, index: int, time: float | None = None) -> Scan:
+    return replace(frame, source=frame_name(recording, index), time=time)
+
+
+def frame_name(recording: object, index: int) -> str:
+    return f"{recording}, frame {index + 1}"
+
+
+@contextmanager
+def explained(source: str | Path, kind: str) -> Iterator[None]:
+    """Each library has its own idea of what a damaged file raises; users get a `ScanError` that names the file."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except ScanError as error:
+        raise error if error.source else error.about(str(source)) from None
+    except FacediError:
+        raise
+    except PermissionError as error:
+        raise ScanError(str(error.strerror), str(source)) from None
+    except Exception as error:
+        raise ScanError(f"is damaged or is not {kind} ({first_line(error)})", str(source)) from None
+
+
+def from_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError:
+        advice = f"in facedi's folder, run: pip install '.[{extra}]'"
+        raise FacediError(f"{purpose} needs the {extra} extra; {advice}") from None
+    except ImportError as error:  # the package is here, but a system library such as libusb is not
+        raise FacediError(f"{purpose} needs a system library: {first_line(error)}") from None
