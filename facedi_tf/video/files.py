@@ -11,7 +11,6 @@ import numpy as np
 
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import Scan, is_scan_file, limits, read_scan
-from facedi_tf.scans.images import MOST_POINT_COLUMNS
 from facedi_tf.scans.read import _camera_for as camera_for
 from facedi_tf.scans.scan import check_is_depth
 from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, explained, frame_name, labelled
@@ -33,6 +32,8 @@ def file_frames(paths: Iterable[Path], source: Path, options: Options) -> Frames
 
 
 def is_stack(path: Path) -> bool:
+    from facedi_tf.scans.images import MOST_POINT_COLUMNS  # Pillow is slow to import
+
     with suppress(ScanError), explained(path, "a stack"):
         if path.suffix.lower() in _TIFF:
             from PIL import TiffImagePlugin

@@ -44,10 +44,10 @@ def is_camera(source: str | Path) -> bool:
 def is_video(source: str | Path) -> bool:
     """Whether this is a camera or a recording, which `read_scan` cannot read. A plain folder is not one."""
     path = Path(source)
-    return is_camera(source) or _is_demo(source) or ros.is_bag(path) or files.is_stack(path)
+    return is_camera(source) or is_demo(source) or ros.is_bag(path) or files.is_stack(path)
 
 
-def _is_demo(source: str | Path) -> bool:
+def is_demo(source: str | Path) -> bool:
     return source == DEMO and not Path(source).exists()
 
 
@@ -55,7 +55,7 @@ def _open(source: str | Path, options: Options) -> Frames:
     path = Path(source)
     if is_camera(source):
         return realsense.camera_frames(str(source).partition(":")[2], options)
-    if _is_demo(source):
+    if is_demo(source):
         walkups = from_extra("facedi_tf.synthesis.walkups", "demo", "the demo")
         return (labelled(frame, DEMO, index, frame.time) for index, frame in enumerate(walkups.demo()))
     if not path.exists():
@@ -69,9 +69,7 @@ def _open(source: str | Path, options: Options) -> Frames:
     return files.frames_in(path, options)
 
 
-def _timed(
-    frames: Frames, fps: float, on_error: Callable[[ScanError], object] | None
-) -> Generator[Scan, None, None]:
+def _timed(frames: Frames, fps: float, on_error: Callable[[ScanError], object] | None) -> Generator[Scan, None, None]:
     first = None
     with closing(frames):
         for index, frame in enumerate(frames):

@@ -26,7 +26,9 @@ def is_bag(path: Path) -> bool:
 
 
 def bag_frames(path: Path, options: Options) -> Frames:
-    highlevel, typesys = (from_extra(f"rosbags.{name}", "ros", "reading a ROS bag") for name in ("highlevel", "typesys"))
+    highlevel, typesys = (
+        from_extra(f"rosbags.{name}", "ros", "reading a ROS bag") for name in ("highlevel", "typesys")
+    )
     with ExitStack() as stack, explained(path, _KIND):
         # Bags from before ROS 2 Iron do not carry their message definitions.
         types = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)

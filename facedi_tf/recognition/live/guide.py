@@ -17,8 +17,8 @@ TIMEOUT_SECONDS = 90.0
 # Degrees to their own left, and up, in the order that they are asked for.
 POSES = {
     "front": ((-13, 13), (-14, 14)),
-    "left": ((17, 50), (-25, 25)),
-    "right": ((-50, -17), (-25, 25)),
+    "left": ((17, 50), (-30, 30)),
+    "right": ((-50, -17), (-30, 30)),
     "up": ((-17, 17), (14, 40)),
     "down": ((-17, 17), (-40, -14)),
 }
@@ -142,7 +142,9 @@ class Guide:
         return self.advice(code)
 
     def advice(self, code: str) -> Advice:
-        return Advice(code, _TEXTS[code], {pose: self._sitting.progress(pose) if self._sitting else 0 for pose in POSES})
+        return Advice(
+            code, _TEXTS[code], {pose: self._sitting.progress(pose) if self._sitting else 0 for pose in POSES}
+        )
 
     def faces(self) -> list[Face]:
         if not self._is_done:
