@@ -9,6 +9,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit, complain
 from facedi_tf.errors import ScanError
 from facedi_tf.recognition import Gallery
-from facedi_tf.scans import Scan
+from facedi_tf.scans import Scan, read_camera
 from facedi_tf.video.frames import USUAL_FPS, from_extra
 from facedi_tf.video.read import is_camera, is_demo, read_frames
 
@@ -44,7 +45,7 @@ def register(commands: options.Commands) -> None:
     command.add_argument(
         "--token-file", type=Path, help="made if it is missing (default: the gallery's path with .token added)"
     )
-    command.add_argument("--max-upload", type=float, default=64, metavar="MIB", help="default: %(default)g")
+    command.add_argument("--max-upload", type=int, default=32, metavar="MIB", help="default: %(default)g")
     command.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="a reverse proxy's name")
     command.add_argument("--certificate", type=Path, metavar="PEM", help="serve HTTPS, with this certificate")
     command.add_argument("--key", type=Path, metavar="PEM", help="its private key, if that is in another file")
@@ -77,7 +78,7 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
     from facedi_tf.recognition.live.guide import TIMEOUT_SECONDS, guided_enrolment
 
     timeout = TIMEOUT_SECONDS if is_camera(source) else math.inf  # a recording ends by itself
-    with closing(_frames(arguments, source, lambda error: _report(arguments, error))) as frames:
+    with closing(_frames(arguments, source, partial(_report, arguments))) as frames:
         for advice in guided_enrolment(gallery, arguments.name, frames, timeout, arguments.force):
             fields, text = {"advice": advice.code, "text": advice.text, "poses": advice.poses}, advice.text
             if advice.enrolment is not None:
@@ -91,27 +92,30 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
 
 def serve(arguments: Namespace) -> int:
     server = from_extra("facedi_tf.service.server", "service", "facedi serve")
+    from facedi_tf.service.door import Source
+    from facedi_tf.service.settings import Settings
+
     logging.basicConfig(format="facedi: %(message)s")
     source = None
     if arguments.source is not None:
-        source = server.Source(
-            lambda: _frames(arguments, arguments.source, lambda error: _report(arguments, error)),
+        source = Source(
+            partial(_frames, arguments, arguments.source, partial(_report, arguments)),
             is_live=is_camera(arguments.source),
             repeats=arguments.repeat or is_demo(arguments.source),
         )
-    settings = server.Settings(
+    settings = Settings(
         host=arguments.host,
         port=arguments.port,
         token_file=arguments.token_file or Path(f"{arguments.gallery}.token"),
-        most_bytes=server.mebibytes(arguments.max_upload),
+        most_bytes=arguments.max_upload << 20,
         other_hosts=tuple(arguments.allow_host),
         certificate=arguments.certificate,
         key=arguments.key,
-        camera=arguments.camera,
+        camera=read_camera(arguments.camera) if arguments.camera else None,
         units=arguments.units,
     )
     with Gallery.open(arguments.gallery, options.chosen_model(arguments)) as gallery:
-        server.run(gallery, settings, source, on_visit=lambda entry: _log(arguments, entry))
+        server.run(gallery, settings, source, partial(_log, arguments))
     return Exit.OK
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from facedi_tf.errors import ScanError
-from facedi_tf.scans import Scan, is_scan_file, limits, read_scan
-from facedi_tf.scans.read import _camera_for as camera_for
+from facedi_tf.scans import Scan, camera_for, is_scan_file, limits, read_scan
 from facedi_tf.scans.scan import check_is_depth
 from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, explained, frame_name, labelled
 
@@ -80,7 +79,7 @@ def _stacked(path: Path, options: Options) -> Frames:
                 frame = Scan.from_points(array[..., :3], options.units) if has_points else blank_frame(None)
             else:
                 check_is_depth(array)
-                camera = camera or camera_for(path, None)
+                camera = camera or camera_for(path, size=(array.shape[1], array.shape[0]))
                 frame = depth_frame(array, camera, options.units)
         yield labelled(frame, path, index)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from facedi_tf.errors import Code, ScanError
@@ -58,6 +58,7 @@ class Advice:
     code: str  # a pose, a `ScanError` code, or "done"
     text: str
     poses: dict[str, float]  # how complete each is, from 0 to 1
+    enrolment: "Enrolment | None" = None  # once it is stored
 
     @property
     def done(self) -> bool:
@@ -77,8 +78,7 @@ def guided_enrolment(
         if advice.code != last:
             last = advice.code
             yield advice
-    gallery.enroll(name, guide.faces(), force=force)
-    yield guide.advice("done")
+    yield guide.enroll(gallery, name, force)
 
 
 class _Kept(NamedTuple):
@@ -122,7 +122,7 @@ class _Sitting:
 
 
 class Guide:
-    """Call `advise` after each frame that the tracker sees, until it is `done` or the frames end; then take `faces`."""
+    """Call `advise` after each frame that the tracker sees, until it is `done` or the frames end; then `enroll`."""
 
     def __init__(self, tracker: Tracker, timeout: float = TIMEOUT_SECONDS) -> None:
         self._tracker = tracker
@@ -139,21 +139,21 @@ class Guide:
         self._is_done = code == "done"
         if not self._is_done and self._now - self._started > self._timeout:
             raise ScanError(f"not enrolled in {self._timeout:.0f} seconds: {_CAUSES[self._trouble]}", "", self._trouble)
-        return self.advice(code)
+        return self._advice(code)
 
-    def advice(self, code: str) -> Advice:
+    def _advice(self, code: str) -> Advice:
         return Advice(
             code, _TEXTS[code], {pose: self._sitting.progress(pose) if self._sitting else 0 for pose in POSES}
         )
 
-    def faces(self) -> list[Face]:
+    def enroll(self, gallery: Gallery, name: str, force: bool = False) -> Advice:
         if not self._is_done:
             self._set_aside()
             self._sitting = None if self._earlier_differ else self._earlier
         if self._sitting is None:
             code: Code = "several_people" if self._earlier_differ else self._trouble
             raise ScanError(f"not enrolled: {_CAUSES[code]}", "", code)
-        return self._sitting.faces
+        return replace(self._advice("done"), enrolment=gallery.enroll(name, self._sitting.faces, force=force))
 
     def _next(self, step: float) -> str:
         if self._sitting and self._sitting.track not in self._tracker.tracks:

@@ -92,7 +92,7 @@ class Tracker:
                 faces.append(face)
 
     def _assign(self, faces: list[Face]) -> list[Track]:
-        """Give each face to a track, by looks and then by place. Returns the tracks that someone else has taken over."""
+        """Give each face to a track, by looks and then by place. Returns those that someone else has taken over."""
         pairs = [(rank, track, face) for track in self.tracks for face in faces if (rank := self._rank(track, face))]
         free, replaced = list(faces), []
         for _, track, face in sorted(pairs, key=lambda pair: pair[0]):
