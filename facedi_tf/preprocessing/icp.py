@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 _MOST_SOURCE_POINTS, _MOST_TARGET_POINTS = 400, 6000  # plenty to fix six unknowns
 _MOST_STEPS = 20
 _SETTLED_MM = 0.03
+_SPARE_REACH = 1.25
 _KEPT_SHARE = 0.8  # the farthest pairs face a hole, and have no true partner
 
 
@@ -17,12 +18,15 @@ def quick_tree(points: np.ndarray) -> KDTree:
 def register(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rotation and offset for which `source @ rotation.T + offset` lies on `target`."""
     rng = np.random.default_rng(0)
-    source = source[rng.choice(len(source), min(len(source), _MOST_SOURCE_POINTS), replace=False)]
-    target = target[rng.choice(len(target), min(len(target), _MOST_TARGET_POINTS), replace=False)]
-    tree, moved = quick_tree(target), source
+    source, target = _some(source, _MOST_SOURCE_POINTS, rng), _some(target, _MOST_TARGET_POINTS, rng)
+    tree, moved, reach = quick_tree(target), source, np.inf
+    pairs = int(np.ceil(_KEPT_SHARE * len(source)))
     for _ in range(_MOST_STEPS):
-        distances, partners = tree.query(moved)
-        kept = np.argsort(distances)[: int(np.ceil(_KEPT_SHARE * len(source)))]
+        distances, partners = tree.query(moved, distance_upper_bound=reach)
+        if np.count_nonzero(np.isfinite(distances)) < pairs:
+            distances, partners = tree.query(moved)
+        kept = np.argsort(distances)[:pairs]
+        reach = _SPARE_REACH * distances[kept[-1]] + _SETTLED_MM  # the pairs that are left out cost most to find
         rotation, offset = _best_rigid_motion(source[kept], target[partners[kept]])
         previous, moved = moved, source @ rotation.T + offset
         if np.abs(moved - previous).mean() < _SETTLED_MM:
@@ -30,8 +34,14 @@ def register(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.nda
     return rotation, offset
 
 
+def _some(points: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """In their order, as neighbours are searched faster together."""
+    return points[np.sort(rng.choice(len(points), min(len(points), most), replace=False))]
+
+
 def _best_rigid_motion(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    source_middle, target_middle = source.mean(0), target.mean(0)
-    left, _, right = np.linalg.svd((target - target_middle).T @ (source - source_middle))
+    mean = np.full(len(source), 1 / len(source))
+    source_middle, target_middle = mean @ source, mean @ target
+    left, _, right = np.linalg.svd(target.T @ (source - source_middle))
     rotation = left * [1, 1, np.sign(np.linalg.det(left @ right))] @ right
     return rotation, target_middle - rotation @ source_middle

@@ -2,6 +2,8 @@
 
 import itertools
 import re
+from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -44,12 +46,12 @@ def _points(block: str, separator: str, columns: list[int]) -> np.ndarray:
     if not block.strip(tables.BLANKS + "\n"):
         return np.empty((0, 3))
     block = tables.with_decimal_points(block, separator)
-    has_empty_rows = any(blank + "\n" in block for blank in tables.BLANKS)
-    rows = tables.filled_lines(block) if has_empty_rows else block.split("\n")
+    delimiter, quote = separator.strip(" ") or None, '"' if '"' in block else None
+    parse = partial(np.loadtxt, delimiter=delimiter, usecols=columns, quotechar=quote, comments=None, ndmin=2)
+    with suppress(ValueError):  # looking for a spreadsheet's empty rows takes a third of the time, and few have any
+        return parse(block.split("\n"))
     try:
-        return np.loadtxt(
-            rows, delimiter=separator.strip(" ") or None, usecols=columns, quotechar='"', comments=None, ndmin=2
-        )
+        return parse(tables.filled_lines(block))
     except ValueError as error:
         cause = re.sub(r" at row \d+", "", str(error))  # of the block, not of the file
         raise ScanError(f"has a row that is not x, y and z numbers ({cause})") from None
