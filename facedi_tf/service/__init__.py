@@ -1,0 +1,1 @@
+"""A gallery over HTTP, and a door's page."""
