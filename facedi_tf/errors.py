@@ -4,6 +4,7 @@ from typing import Literal
 
 Code = Literal[
     "unreadable",
+    "several_frames",  # in a file that was read as one scan
     "no_face",
     "covered",
     "turned",

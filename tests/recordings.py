@@ -102,7 +102,13 @@ def _encoding(frame):
 
 def _raw(frame):
     padded = np.pad(frame, [(0, 0), (0, 2)]).astype(frame.dtype)
-    return *frame.shape, _encoding(frame), int(frame.dtype.byteorder == ">"), padded.strides[0], padded.view("u1").ravel()
+    return (
+        *frame.shape,
+        _encoding(frame),
+        int(frame.dtype.byteorder == ">"),
+        padded.strides[0],
+        padded.view("u1").ravel(),
+    )
 
 
 def _compressed(frame):

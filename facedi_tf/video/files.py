@@ -14,7 +14,7 @@ from facedi_tf.scans import Scan, camera_for, is_scan_file, limits, read_scan
 from facedi_tf.scans.scan import check_is_depth
 from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, explained, frame_name, labelled
 
-_TIFF = (".tif", ".tiff")
+_STACKABLE = (".tif", ".tiff", ".npy", ".png")
 _UNIX_TIME = re.compile(r"\d{10}\.\d")
 
 
@@ -31,36 +31,29 @@ def file_frames(paths: Iterable[Path], source: Path, options: Options) -> Frames
 
 
 def is_stack(path: Path) -> bool:
-    from facedi_tf.scans.images import MOST_POINT_COLUMNS  # Pillow is slow to import
+    try:
+        if path.suffix.lower() in _STACKABLE:
+            read_scan(path)
+    except ScanError as error:
+        return _holds_several(error)
+    return False
 
-    with suppress(ScanError), explained(path, "a stack"):
-        if path.suffix.lower() in _TIFF:
-            from PIL import TiffImagePlugin
 
-            with TiffImagePlugin.TiffImageFile(path) as image:
-                return image.is_animated
-        if path.suffix.lower() == ".npy":
-            shape = np.lib.format.open_memmap(path, mode="r").squeeze().shape
-            return len(shape) > 3 or (len(shape) == 3 and shape[2] > MOST_POINT_COLUMNS)
-    return False  # if it is damaged, `read_scan` says how
+def _holds_several(error: ScanError) -> bool:
+    return error.code == "several_frames" or "`read_frames`" in error.cause
 
 
 def frames_in(path: Path, options: Options) -> Frames:
     try:
-        if is_stack(path):
+        yield read_scan(path, options.camera, options.units)
+    except ScanError as error:
+        if _holds_several(error):
             yield from _stacked(path, options)
         else:
-            yield _single(path, options)
-    except ScanError as error:
-        yield error
+            yield _blank(path, options) if error.code == "no_face" else error
 
 
-def _single(path: Path, options: Options) -> Scan:
-    try:
-        return read_scan(path, options.camera, options.units)
-    except ScanError as error:
-        if error.code != "no_face":
-            raise
+def _blank(path: Path, options: Options) -> Scan:
     camera = None
     with suppress(ScanError):  # an empty cloud has none
         camera = camera_for(path, options.camera)
@@ -68,26 +61,29 @@ def _single(path: Path, options: Options) -> Scan:
 
 
 def _stacked(path: Path, options: Options) -> Frames:
-    arrays = _tiff_pages(path) if path.suffix.lower() in _TIFF else _npy_layers(path)
-    camera = options.camera
+    arrays, camera = _npy_layers(path) if path.suffix.lower() == ".npy" else _pages(path), options.camera
     for index in itertools.count():
-        with explained(frame_name(path, index), "a stack of depth frames"):
-            if (array := next(arrays, None)) is None:
-                return
-            if array.ndim == 3 and array.dtype.kind == "f":  # organised clouds
-                has_points = np.nan_to_num(array).any()
-                frame = Scan.from_points(array[..., :3], options.units) if has_points else blank_frame(None)
-            else:
-                check_is_depth(array)
-                camera = camera or camera_for(path, size=(array.shape[1], array.shape[0]))
-                frame = depth_frame(array, camera, options.units)
+        try:
+            with explained(frame_name(path, index), "a stack of depth frames"):
+                if (array := next(arrays, None)) is None:
+                    return
+                if array.ndim == 3 and array.dtype.kind == "f":  # organised clouds
+                    has_points = np.nan_to_num(array).any()
+                    frame = Scan.from_points(array[..., :3], options.units) if has_points else blank_frame(None)
+                else:
+                    check_is_depth(array)
+                    camera = camera or camera_for(path, size=(array.shape[1], array.shape[0]))
+                    frame = depth_frame(array, camera, options.units)
+        except ScanError as error:
+            yield error
+            return  # what follows a damaged page cannot be found, and a wrong kind of page is not the only one
         yield labelled(frame, path, index)
 
 
-def _tiff_pages(path: Path) -> Iterator[np.ndarray]:
-    from PIL import ImageSequence, TiffImagePlugin
+def _pages(path: Path) -> Iterator[np.ndarray]:
+    from PIL import Image, ImageSequence
 
-    with TiffImagePlugin.TiffImageFile(path) as image:
+    with Image.open(path, formats=("TIFF", "PNG")) as image:
         for page in ImageSequence.Iterator(image):
             limits.check_count(page.width * page.height)
             yield np.asarray(page)
