@@ -1,23 +1,32 @@
-"""What every command does around its work: quiet libraries, one-line errors and exit codes."""
+"""What every command does around its work: one-line errors, and exit codes that cannot be mistaken."""
 
+import ctypes
+import errno
 import os
 import re
 import sys
-import warnings
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 from typing import NoReturn
 
-from facedi_tf.errors import FacediError
+from facedi_tf.cli import streams
+from facedi_tf.errors import FacediError, first_line
 
-_EXTRAS = {
+EXTRAS = {
+    "demo": ("numba",),
+    "realsense": ("pyrealsense2",),
+    "ros": ("rosbags",),
+    "service": ("fastapi", "starlette", "pydantic", "uvicorn", "python_multipart"),
     "serving": ("grpc", "tensorflow_serving"),
-    "train": ("tensorflow", "keras", "tensorflow_datasets", "numba", "sklearn", "ai_edge_quantizer"),
+    "train": ("tensorflow", "keras", "tensorflow_datasets", "sklearn", "joblib", "ai_edge_quantizer"),
     "beam": ("apache_beam",),
 }
+OUT_OF_MEMORY = "out of memory"
 # TensorFlow and TFDS wrap a full or read-only disk in errors of several types, but always in these words.
 _WRAPPED_DISK_ERROR = r"(\S+); (No space left on device|Disk quota exceeded|Read-only file system|Permission denied)"
+_WRAPPED_MEMORY_ERROR = r"failed to map segment|cannot map zero-fill|annot allocate memory|bad_alloc|OOM when|MemoryErr"
 
 
 class Exit(IntEnum):
@@ -29,36 +38,66 @@ class Exit(IntEnum):
 
 def run(work: Callable[[], int | None]) -> NoReturn:
     os.environ["NO_GCE_CHECK"] = "true"  # or TensorFlow asks a cloud metadata server for credentials
-    if not os.environ.get("FACEDI_DEBUG"):
-        _silence_libraries()
+    debugging = bool(os.environ.get("FACEDI_DEBUG"))
+    streams.make_safe()
+    ended = (lambda: None) if debugging else streams.quieten_libraries()
+    _on_native_exit(Exit.ERROR)
     try:
-        sys.exit(work() or Exit.OK)
+        try:
+            code = work() or Exit.OK
+        except SystemExit as request:  # --help, or a library that gives up
+            if request.code:
+                raise FacediError(f"a library stopped the command ({request.code})") from None
+            code = Exit.OK
+        sys.stdout.flush()
     except KeyboardInterrupt:
         complain("interrupted; run the same command to carry on")
-        _leave(Exit.INTERRUPTED)
+        code = Exit.INTERRUPTED
     except BrokenPipeError:  # the reader has gone, as with `| head`
-        pass
-    except FacediError as error:
-        complain(str(error))
-    except OSError as error:
-        complain(f"{error.filename or 'cannot write'}: {error.strerror or error}")
-    except ModuleNotFoundError as error:
-        extra = next((name for name, modules in _EXTRAS.items() if error.name in modules), None)
-        if extra is None:
-            raise
-        complain(f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'")
-    except Exception as error:
-        if not (found := re.search(_WRAPPED_DISK_ERROR, str(error))):
-            raise
-        complain(": ".join(found.groups()))
-    _leave(Exit.ERROR)
-
-
-def _leave(code: Exit) -> NoReturn:
-    """At once: after work that was cut short, a normal exit can wait forever on tf.data's threads."""
-    with suppress(OSError):
+        code = Exit.ERROR
+    except BaseException as error:
+        code = Exit.ERROR
+        with suppress(Exception):  # even this fails when memory is short
+            complain(_cause(error))
+            if debugging:
+                traceback.print_exc()
+    else:
+        ended()
+        _on_native_exit(code)
+        sys.exit(code)
+    with suppress(Exception):
+        ended()
         sys.stdout.flush()
-    os._exit(code)
+    os._exit(code)  # at once: after work that was cut short, a normal exit can wait forever on tf.data's threads
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, FacediError):
+        return str(error)
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return OUT_OF_MEMORY
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'cannot write'}: {error.strerror}"
+    if extra := missing_extra(error):
+        return f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'"
+    if found := re.search(_WRAPPED_DISK_ERROR, str(error)):
+        return ": ".join(found.groups())
+    if re.search(_WRAPPED_MEMORY_ERROR, str(error)):
+        return OUT_OF_MEMORY
+    return f"{type(error).__name__}: {first_line(error)} (FACEDI_DEBUG=1 shows where)"
+
+
+def missing_extra(error: BaseException | None) -> str | None:
+    """The extra that has the module which could not be imported."""
+    package = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else None
+    return next((name for name, modules in EXTRAS.items() if package in modules), None)
+
+
+def _on_native_exit(code: int) -> None:
+    """OpenBLAS calls C's `exit(1)` when it runs out of memory, and 1 means "no match". The newest handler wins."""
+    with suppress(AttributeError, OSError, TypeError):  # Windows has no such hook
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(code), None)
 
 
 def prepare_for_training() -> None:
@@ -67,17 +106,10 @@ def prepare_for_training() -> None:
 
 
 def complain(message: str) -> None:
-    print(f"facedi: {printable(message)}", file=sys.stderr)
+    with suppress(OSError):  # with nowhere to say it, the exit code still does
+        print(f"facedi: {printable(message)}", file=sys.stderr)
 
 
 def printable(text: str) -> str:
     """File names and file contents may hold terminal control codes."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def _silence_libraries() -> None:
-    """LiteRT and TensorFlow write notices straight to descriptor 2, with no switch to stop them."""
-    warnings.simplefilter("ignore")
-    sys.stderr.flush()
-    sys.stderr = os.fdopen(os.dup(2), "w", 1, errors="backslashreplace")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

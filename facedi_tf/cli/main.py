@@ -3,7 +3,7 @@
 import argparse
 from typing import NoReturn
 
-from facedi_tf.cli import console, live, options, recognise, research
+from facedi_tf.cli import console
 from facedi_tf.errors import FacediError
 
 
@@ -12,8 +12,20 @@ class _Parser(argparse.ArgumentParser):
         raise FacediError(f"{message} (see {self.prog} --help)")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version  # slow to import
+
+        print("facedi", version("facedi"))
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
+    # Imported here, so that a failure to load NumPy or LiteRT is reported like any other.
+    from facedi_tf.cli import live, options, recognise, research
+
     parser = _Parser("facedi", description=__doc__, epilog=options.EXIT_CODES)
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = options.Commands(parser)
     for group in (recognise, live, research):
         group.register(commands)

@@ -43,7 +43,7 @@ def camera_for(path: Path, camera: Camera | str | Path | None = None, size: Size
         return camera
     if camera:
         return read_camera(camera, size)
-    nearby = (file for file in camera_places(path) if file.is_file())
+    nearby = filter(Path.is_file, camera_places(path))
     if (nearest := next(nearby, None)) is None:
         is_raw = path.suffix.lower() == ".raw"
         raise ScanError(f"needs RealSense Viewer's {_metadata_name(path).name}, or a camera" if is_raw else NO_CAMERA)
