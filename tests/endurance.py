@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from facedi_tf import Camera, Recognizer, Scan, ScanError, read_scan
+from facedi_tf.scans import read_camera_bytes
 from tests import faces, malformed
 
 
@@ -38,6 +39,18 @@ def damaged_files(count=12_000):
     print(f"{count} damaged files: {dict(outcomes)}; the slowest took {slowest:.1f} s")
 
 
+def damaged_cameras(count=12_000):
+    outcomes = Counter()
+    for name, content in itertools.islice(malformed.damaged_cameras(seed=1), count):
+        try:
+            read_camera_bytes(content, name, (640, 480))
+            outcomes["read"] += 1
+        except ScanError as error:
+            assert name in str(error) and "\n" not in str(error)
+            outcomes["refused"] += 1
+    print(f"{count} damaged camera files: {dict(outcomes)}")
+
+
 def many_embeddings(count=100_000):
     recognizer = Recognizer.load()
     scans = [faces.scan(), faces.scan(1, field=250), Scan.from_points(faces.shot().points)]
@@ -51,4 +64,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
     damaged_files()
+    damaged_cameras()
     many_embeddings()

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from facedi_tf.synthesis.meshes import blob
-from tests import delivered, scan_files
+from tests import camera_files, delivered, scan_files
 
 _NUMBERS = (b"-1", b"0", b"99999999999", b"19999999", b"nan", b"inf", b"1e308", b"x", b"")
 
@@ -23,15 +23,23 @@ def good_files():
     files |= {"a.abs": delivered.abs_text(grid).encode(), "a.bnt": delivered.bnt_bytes(grid)}
     files |= {"a.abs.gz": gzip.compress(files["a.abs"], mtime=0), "a.data": bytes([90, 0]) * 119 * 149}
     files["depth_a.txt"] = "".join(f"{i % 7} {i // 7} {700 + i}\n" for i in range(49)).encode()
+    files["quads.ply"] = scan_files.ply_polygons(points, [[0, 1, 2, 3], *faces.tolist()])
+    files["quads_ascii.ply"] = scan_files.ply_polygons(points, [[0, 1, 2, 3], *faces.tolist()], "ascii")
+    files["a.raw"] = np.arange(700, 892, dtype="<u2").tobytes()
+    files["matrix.csv"] = "".join(",".join(map(str, range(700 + i, 764 + i, 2))) + "\n" for i in range(24)).encode()
     for suffix in ("png", "tiff"):
         Image.fromarray(np.arange(700, 892, dtype=np.uint16).reshape(12, 16)).save(buffer := io.BytesIO(), suffix)
         files[f"a.{suffix}"] = buffer.getvalue()
     return files
 
 
-def damaged_files(seed=0):
+def damaged_cameras(seed=0):
+    return damaged_files(seed, {name: text.encode() for name, text in camera_files.FORMS.items()})
+
+
+def damaged_files(seed=0, files=None):
     """An endless stream of (name, content)."""
-    rng, files = np.random.default_rng(seed), good_files()
+    rng, files = np.random.default_rng(seed), files or good_files()
     for name, good in itertools.cycle(files.items()):
         content, kind = bytearray(good), rng.integers(6)
         place = int(rng.integers(min(len(content), rng.choice([40, 400, 10**6]))))

@@ -38,8 +38,8 @@ def stl(points, faces):
     return bytes(80) + struct.pack("<I", len(faces)) + triangles
 
 
-def glb(points, faces=()):
-    positions, indices = points.astype("<f4").tobytes(), np.array(faces, "<u4").tobytes()
+def glb(points, faces=(), edit=lambda document, content: None, kind="<f4"):
+    positions, indices = points.astype(kind).tobytes(), np.array(faces, "<u4").tobytes()
     primitive = {"attributes": {"POSITION": 0}, "mode": 4 if indices else 0} | ({"indices": 1} if indices else {})
     parts = [
         (0, len(positions), 5126, len(points), "VEC3"),
@@ -58,10 +58,49 @@ def glb(points, faces=()):
             {"bufferView": i, "componentType": p[2], "count": p[3], "type": p[4]} for i, p in enumerate(parts)
         ],
     }
+    edit(document, positions + indices)
     text = json.dumps(document).encode()
     text += b" " * (-len(text) % 4)
     chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(positions + indices), b"BIN\0")
     return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks + positions + indices)) + chunks + positions + indices
+
+
+def quantised_glb(points, faces=()):
+    """As gltfpack writes it: 16-bit fractions in rows of 8 bytes, which the node scales and moves."""
+    low, span = points.min(0), np.ptp(points, axis=0).max()
+
+    def edit(document, _):
+        document["extensionsUsed"] = document["extensionsRequired"] = ["KHR_mesh_quantization"]
+        document["accessors"][0] |= {"componentType": 5123, "normalized": True}
+        document["bufferViews"][0]["byteStride"] = 8
+        document["nodes"][0] |= {"translation": low.tolist(), "scale": [float(span)] * 3}
+
+    return glb(np.pad(np.rint((points - low) / span * 65535), ((0, 0), (0, 1))), faces, edit, "<u2")
+
+
+def ply_polygons(points, polygons, encoding="binary_little_endian"):
+    """Polygons of any size, between other properties and elements, as MeshLab and PCL write them."""
+    header = (
+        f"ply\nformat {encoding} 1.0\ncomment t\xeate.jpg\nelement material 1\nproperty uchar red\n"
+        f"element vertex {len(points)}\nproperty uchar label\nproperty double z\nproperty double y\n"
+        f"property double x\nelement edge 0\nelement face {len(polygons)}\nproperty short flags\n"
+        "property list uchar uint vertex_index\nproperty list int float texcoord\n"
+        "element camera 1\nproperty float view_px\nend_header\n"
+    )
+    rows = [("B", [7]), *(("B3d", [1, *point[::-1]]) for point in points.tolist())]
+    for polygon in polygons:
+        size = len(polygon)
+        rows.append((f"hB{size}Ii{2 * size}f", [-1, size, *polygon, 2 * size, *[0.5] * (2 * size)]))
+    rows.append(("f", [0]))
+    if encoding == "ascii":
+        return (header + "".join(" ".join(map(str, row)) + " \n" for _, row in rows)).encode("latin-1")
+    order = "<" if "little" in encoding else ">"
+    return header.encode("latin-1") + b"".join(struct.pack(order + form, *row) for form, row in rows) + b"\n"
+
+
+def stl_ascii(points, faces):
+    facets = (f"facet normal 0 0 1\n outer loop\n{_rows(points[face], prefix='  vertex ')} endloop\n" for face in faces)
+    return ("solid vertex colours\n" + "endfacet\n".join(facets) + "endfacet\nendsolid\n").encode()
 
 
 def pcd(points, encoding):
@@ -97,6 +136,7 @@ CLOUDS = {
     "points.npy": npy,
 }
 MESHES = {"ascii.ply": ply_ascii, "binary.ply": ply_binary, "mesh.obj": obj, "mesh.stl": stl, "mesh.glb": glb}
+MESHES |= {"ascii.stl": stl_ascii, "quantised.glb": quantised_glb, "lists.ply": ply_polygons}
 
 
 def grid_mesh(scan, step=1, most_step_mm=12):

@@ -161,6 +161,7 @@ def test_bad_camera_files(tmp_path, text):
         read_camera(write(tmp_path / "camera.json", text))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 def test_damaged_files_give_finite_points_or_a_one_line_error(tmp_path):
     for name, content in itertools.islice(malformed.damaged_files(), 1500):
         try:

@@ -1,5 +1,6 @@
 """Binary glTF 2: the meshes and points of its scene, where the scene puts them."""
 
+import base64
 import json
 import struct
 from collections.abc import Iterator
@@ -50,7 +51,8 @@ class _Model:
             for word, name in _COMPRESSIONS.items():
                 if word in extension:
                     raise ScanError(f"is compressed with {name} ({extension}); export it again without compression")
-        self._content = memoryview(limits.read_exactly(file, struct.unpack("<I4x", file.read(8) or bytes(8))[0]))
+        stored = limits.read_exactly(file, struct.unpack("<I4x", file.read(8) or bytes(8))[0])
+        self._buffers = [_content(buffer.get("uri"), stored) for buffer in self.document.get("buffers", [])]
 
     def primitives(self) -> Iterator[tuple[Json, list[float], np.ndarray]]:
         """Each surface or set of points that is shown, with its morph weights and its place."""
@@ -124,13 +126,20 @@ class _Model:
 
     def _view(self, accessor: Json, kind: str, shape: tuple[int, int]) -> np.ndarray:
         view, size = self.document["bufferViews"][accessor["bufferView"]], np.dtype(kind).itemsize
-        if view["buffer"] != 0 or "uri" in self.document["buffers"][0]:
-            raise ScanError("keeps its points outside the file; export it as one self-contained GLB")
-        content = self._content[view.get("byteOffset", 0) :][: view["byteLength"]]
+        if (buffer := self._buffers[view["buffer"]]) is None:
+            raise ScanError("keeps its points in another file; export it as one GLB, without compression")
+        content = memoryview(buffer)[view.get("byteOffset", 0) :][: view["byteLength"]]
         step = max(view.get("byteStride", 0), shape[1] * size)
         if (start := accessor.get("byteOffset", 0)) + (shape[0] - 1) * step + shape[1] * size > len(content):
             raise ScanError("is cut short: its header promises more than the file holds")
         return np.ndarray(shape, kind, content, start, (step, size))
+
+
+def _content(uri: str | None, stored: bytes) -> bytes | None:
+    """Open3D writes its buffers as text. A file that a scan names is never opened."""
+    if uri is None:
+        return stored
+    return base64.b64decode(uri.partition(",")[2]) if uri.startswith("data:") else None
 
 
 def _matrix(node: Json) -> np.ndarray:

@@ -15,7 +15,7 @@ _MOST_POINT_COLUMNS = 24
 _EMPTY = "-inf"  # stands for an empty cell, to tell it from one that says NaN
 _NO_READING = re.compile(r"#N/A|\bNA\b|\bN/A\b|\bnull\b|\bNone\b")
 _QUOTED_COMMA = re.compile(r'"(-?\d+),(\d+)"')
-_ROW_LABEL = re.compile(r'^"?[^\W\d]+[ _]?(?=\d)')
+_ROW_LABEL = re.compile(r'^"?(?!(?:nan?|inf|null|none) )[^\W\d]+[ _]?(?=\d)', re.IGNORECASE)  # Y0, Row 1
 _BRIGHTEST_8_BIT = 255
 
 
