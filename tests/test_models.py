@@ -62,7 +62,7 @@ def test_registration_returns_the_mean_face_to_the_template(template, seed):
     points = tf.constant(model.mean[model.is_face].T)
     rotation = Rotation.from_rotvec(rng.uniform(-3, 3, 3), degrees=True).as_matrix()
     start = Pose(tf.constant(rotation, tf.float32), tf.constant(rng.uniform(-3, 3, (3, 1)), tf.float32))
-    moved = refine_pose(start, points, tf.ones(points.shape[1]), template).apply(points)
+    moved = refine_pose(start, points, tf.ones(points.shape[1]), template, (7.0, 5.0, 4.0)).apply(points)
     assert np.linalg.norm(moved - points, axis=0).mean() < 0.7
 
 
@@ -79,11 +79,11 @@ def test_the_raster_keeps_the_nearer_surface(x, y, z):
 
 
 def test_both_sources_give_a_frames_own_points():
-    taken = shot(field=250)
+    taken = shot(field=220)
     depth = np.where(taken.depth > 0, taken.depth, np.nan)
     cloud = np.concatenate([taken.points, [[np.nan, 0, 0], [np.inf, 0, 0]]], dtype=np.float32)
     for source in (sampling.DepthSource(depth, taken.camera.intrinsics), sampling.PointSource(tf.constant(cloud))):
         sample = source.overview()
         np.testing.assert_allclose(sample.points.numpy().T[sample.valid.numpy() > 0], taken.points, atol=0.01)
-        near = source.around(tf.constant(taken.nose_tip, tf.float32))
+        near = source.around(tf.constant(taken.points[taken.on_face].mean(0)))
         assert np.isfinite(near.points).all() and near.valid.numpy().sum() >= taken.on_face.sum()

@@ -113,7 +113,7 @@ def test_changed_or_newer_bundles_are_refused(tmp_path):
     (folder / "model.tflite").write_bytes(b"other")
     with pytest.raises(FacediError, match="fingerprint"):
         Recognizer.load(folder)
-    (folder / "bundle.json").write_text(json.dumps({"format_version": 2}))
+    (folder / "bundle.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(FacediError, match="newer facedi"):
         Recognizer.load(folder)
 

@@ -4,13 +4,14 @@ from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays
 from facedi_tf.exporting.convert import to_tflite
 from facedi_tf.exporting.quantize import quantize
+from facedi_tf.models.compact.first_model import FirstCompactModel
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.models.thesis import ThesisModel
 
 
 def keras_model(bundle: Bundle) -> CompactModel | ThesisModel:
     if bundle.kind == "compact":
-        return CompactModel.from_arrays(bundle.weights())
+        return (CompactModel if bundle.settings.get("generation") else FirstCompactModel).from_arrays(bundle.weights())
     return ThesisModel.from_arrays(bundle.settings, bundle.weights())
 
 
@@ -20,5 +21,5 @@ def bundle_of(model: ThesisModel | CompactModel, arrays: Arrays) -> Bundle:
     It has no threshold: one set on synthetic or training people would accept real strangers.
     """
     if isinstance(model, CompactModel):
-        return Bundle.of("compact", {}, quantize(to_tflite(CompactModel.from_arrays(arrays)), "float16"))
+        return Bundle.of("compact", model.settings, quantize(to_tflite(model.from_arrays(arrays)), "bundle"))
     return Bundle.of("thesis", model.settings, to_tflite(ThesisModel.from_arrays(model.settings, arrays)))

@@ -1,15 +1,14 @@
 """TensorFlow functions -> a SavedModel, or a TFLite file of builtin operations."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
 import keras
 import tensorflow as tf
 
-# A function, and the shape of each of its float32 inputs by name.
-Signature = tuple[Callable[..., dict[str, tf.Tensor]], dict[str, tuple[int | None, ...]]]
+from facedi_tf.models.signatures import Signature
 
 
 class Exportable(Protocol):

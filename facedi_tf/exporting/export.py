@@ -1,4 +1,4 @@
-"""A bundle -> files to deploy, each checked against Keras before it is put in place."""
+"""A bundle -> files to deploy, each checked against Keras and the bundle's own file before it is put in place."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,20 +14,20 @@ from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.corpora import Corpus, open_corpus
 from facedi_tf.errors import FacediError
 from facedi_tf.exporting import convert
+from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.exporting.quantize import quantize
 from facedi_tf.exporting.samples import Sample, samples
 from facedi_tf.files import replacing
-from facedi_tf.models.compact.model import CompactModel
-from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.recognition.serving import predict_request
 
 _LEAST_COSINE = {"float32": 0.999, "float16": 0.999, "dynamic": 0.99, "int8": 0.99}
+_LEAST_OWN_COSINE = 0.99  # a bundle's own file may have 8-bit weights
 _SAMPLES = 96  # a quarter check, and the others calibrate
 
 
 class Exported(NamedTuple):
     path: Path
-    cosine: float  # the lowest against Keras
+    cosine: float  # the lowest against Keras and against the bundle's own file
 
 
 def export(
@@ -35,24 +35,26 @@ def export(
 ) -> Iterator[Exported]:
     folder.mkdir(parents=True, exist_ok=True)
     _refuse_to_mix(bundle, folder, precisions if "tflite" in formats else ())
-    arrays = bundle.weights()
-    model = (
-        CompactModel.from_arrays(arrays)
-        if bundle.kind == "compact"
-        else ThesisModel.from_arrays(bundle.settings, arrays)
-    )
-    del arrays
+    model = keras_model(bundle)
     inputs = samples(bundle, corpus or open_corpus("synthetic"), _SAMPLES)
     checked, calibration = inputs[: len(inputs) // 4], inputs[len(inputs) // 4 :]
-    functions = convert.functions(model)
-    expected = [functions[name](**arrays) for name, arrays in checked]
+    functions, own_file = convert.functions(model), LiteModel(bundle.tflite)
+    expected = [own_file(name, **arrays) for name, arrays in checked]
+
+    def lowest_cosine(run: Callable[..., Arrays], reference: list[Arrays]) -> float:
+        pairs = zip((run(name, **arrays) for name, arrays in checked), reference, strict=True)
+        return float(np.min([_cosine(*pair) for pair in pairs]))
+
+    # Galleries and thresholds hold for the bundle's own file, so that is what every export must agree with.
+    exact = [functions[name](**arrays) for name, arrays in checked]
+    if not (cosine := lowest_cosine(own_file, exact)) >= _LEAST_OWN_COSINE:
+        raise FacediError(f"{bundle.folder}: weights.npz is not the model in model.tflite (cosine {cosine:.4f})")
 
     def agreement(run: Callable[..., Arrays], precision: str, what: str) -> float:
-        pairs = zip((run(name, **arrays) for name, arrays in checked), expected, strict=True)
-        cosine, least = float(np.min([_cosine(*pair) for pair in pairs])), _LEAST_COSINE[precision]
+        cosine, least = lowest_cosine(run, exact), _LEAST_COSINE[precision]
         if not cosine >= least:
             raise FacediError(f"the {what} differs from Keras (cosine {cosine:.4f}, under {least}); it was not written")
-        return cosine
+        return min(cosine, lowest_cosine(run, expected))
 
     if "saved_model" in formats:
         # TensorFlow Serving loads a numbered folder as soon as it appears, so it is built elsewhere.
@@ -92,8 +94,9 @@ def _refuse_to_mix(bundle: Bundle, folder: Path, precisions: Sequence[str]) -> N
 
 
 def _cosine(actual: Arrays, expected: Arrays) -> float:
-    """The lower of the embeddings' and, for a classifier, the scores'."""
+    """The lower of the embeddings' and, for a classifier, the scores'; for a finder, its beliefs'."""
     pairs = [(actual[name], expected[name]) for name in ("embedding", "scores") if name in expected]
+    pairs = pairs or [(actual["person"], expected["person"])]
     return float(np.min([np.dot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)) for a, b in pairs]))
 
 

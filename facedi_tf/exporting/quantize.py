@@ -4,11 +4,11 @@ import io
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 
-from ai_edge_litert.tools import flatbuffer_utils
 from ai_edge_quantizer import calibrator, qtyping, quantizer
 from ai_edge_quantizer.utils.qsv_utils import min_max_update
 
 from facedi_tf.bundles.lite import Arrays
+from facedi_tf.exporting.slim import slim
 
 _Operation = qtyping.TFLOperationName
 _WEIGHTED = (_Operation.CONV_2D, _Operation.FULLY_CONNECTED)
@@ -18,13 +18,18 @@ _SMALL_FILE = 8 << 20
 
 
 def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]] = ()) -> bytes:
-    """`samples` holds signature names and inputs, from which int8 learns the activations' ranges."""
+    """`samples` holds signature names and inputs, from which int8 learns the activations' ranges.
+
+    "bundle" is a compact bundle's own precision: float16, with 8-bit weights in the embedder's dense layers.
+    """
     if precision == "float32":
         return tflite
     tool, halve = quantizer.Quantizer(tflite), quantizer.AlgorithmName.FLOAT_CASTING
     for operation in _WEIGHTED:
         tool.add_weight_only_config(_LOCATING_NETWORKS, operation, 16, algorithm_key=halve)
-        if precision == "float16":
+        if precision == "bundle" and operation == _Operation.FULLY_CONNECTED:
+            tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 8)
+        elif precision in ("float16", "bundle"):
             tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 16, algorithm_key=halve)
         elif precision == "dynamic":
             tool.add_dynamic_config(_EMBEDDING_NETWORKS, operation, 8)
@@ -39,14 +44,4 @@ def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]
             observer.calibrate(inputs, tool._recipe_manager)
             ranges = observer.get_model_qsvs()
         quantised = bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
-    return _with_short_names(quantised) if precision == "float16" and len(quantised) < _SMALL_FILE else quantised
-
-
-def _with_short_names(tflite: bytes) -> bytes:
-    """The converter names each tensor after every operation fused into it, which adds up to a tenth of a small file."""
-    model = flatbuffer_utils.read_model_from_bytearray(tflite)
-    for subgraph in model.subgraphs:
-        for index, tensor in enumerate(subgraph.tensors):
-            if index not in (*subgraph.inputs, *subgraph.outputs):
-                tensor.name = b"%x" % index
-    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+    return slim(quantised) if precision in ("float16", "bundle") and len(quantised) < _SMALL_FILE else quantised

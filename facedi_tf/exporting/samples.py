@@ -37,7 +37,18 @@ def _inputs(bundle: Bundle, scan: Scan) -> Iterator[Sample]:
         image = depth_images(thesis_face(scan, settings), settings=settings)[0]
         yield "embed_image", {"depth_image": image.astype(np.float32)}
         return
-    scan = scan if scan.nose_tip is not None else locate(scan).scan  # upright, in mm
+    face = locate(scan)
+    scan, staged = face.scan, bool(bundle.settings.get("generation"))  # upright, in mm
     yield "embed_points", {"points": scan.points}
+    if staged:
+        yield "find_points", {"points": scan.points}
+        yield "embed_points_at", {"points": scan.points, "place": face.place}
     if scan.depth is not None and scan.camera is not None:
-        yield "embed_depth", {"depth": scan.depth, "intrinsics": scan.camera.intrinsics}
+        frame = {"depth": scan.depth, "intrinsics": scan.camera.intrinsics}
+        if not scan.camera.distortion:
+            yield "embed_depth", frame
+        if staged:
+            frame = frame | {"distortion": scan.camera.coefficients}
+            yield "embed_lens_depth", frame
+            yield "find_depth", frame
+            yield "embed_depth_at", frame | {"place": face.place}

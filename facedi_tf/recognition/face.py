@@ -9,7 +9,9 @@ from facedi_tf.scans import Scan
 
 _MOST_ENROLMENT_DEGREES = 35
 _MOST_ENROLMENT_MM = 1500
-_FEWEST_ENROLMENT_POINTS = 700  # within 70 mm of the nose tip
+_COUNTED_MM = 70  # from the nose tip
+_FEWEST_ENROLMENT_POINTS = 700
+_FINE_SCANNER_POINTS = 5000  # with so many, distance does no harm
 _LEAST_ENROLMENT_QUALITY = 0.6
 
 
@@ -23,6 +25,14 @@ class Face:
     quality: float  # the share of a whole face that is bare and in view
     descriptor: np.ndarray
     neighbours: int = 0  # other people in the scan who are about as near to the sensor
+    size: float = 1.0  # over an average adult's, as the model judged it
+    middle: np.ndarray | None = None  # of the bare face that is in view
+    model: str = ""  # the fingerprint of the bundle that made the embedding
+
+    @property
+    def place(self) -> np.ndarray:
+        """Where to look for this face again."""
+        return self.nose_tip if self.middle is None else self.middle
 
     @property
     def angle(self) -> float:
@@ -42,13 +52,15 @@ class Face:
 
     def check_enrolment(self) -> None:
         """Every later match depends on the enrolled scan, so a poor one is refused with what to do."""
-        points = np.count_nonzero(np.square(self.scan.points - self.nose_tip) @ np.ones(3, np.float32) < 70**2)
+        offsets = np.square(self.scan.points - self.nose_tip) @ np.ones(3, np.float32)
+        points = np.count_nonzero(offsets < (_COUNTED_MM * self.size) ** 2)
+        is_far = (self.distance or 0) > _MOST_ENROLMENT_MM and points < _FINE_SCANNER_POINTS
         code: Code
         if self.neighbours:
             code, cause = "several_faces", "more than one person is near the camera; enrol one at a time"
         elif self.angle > _MOST_ENROLMENT_DEGREES:
             code, cause = "turned", f"the head is turned too far ({self.angle:.0f} degrees); look at the camera"
-        elif (self.distance or 0) > _MOST_ENROLMENT_MM or points < _FEWEST_ENROLMENT_POINTS:
+        elif is_far or points < _FEWEST_ENROLMENT_POINTS:
             code, cause = (
                 "too_far",
                 f"the face is too far away or too sparse ({points} points); come within 1 m of the camera",

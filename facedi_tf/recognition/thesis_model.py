@@ -53,8 +53,8 @@ class ThesisRunner:
         except ScanError as error:
             raise error.about(scan.source) from None
 
-    def faces(self, scan: Scan, search: bool) -> list[Face]:
-        return [self._described(face) for face in _locator().faces(replace(scan, nose_tip=None), search)]
+    def faces(self, scan: Scan, searching: bool) -> list[Face]:
+        return [self._described(face) for face in _locator().faces(replace(scan, nose_tip=None), searching)]
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
         found = _locator().follow(replace(scan, nose_tip=None), face)

@@ -1,5 +1,6 @@
 """The pose-normalised descriptor image: the face unwrapped ear to ear, as heights over a mean face."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,17 @@ from facedi_tf.synthesis.face_model import HEAD_CENTRE
 
 ROWS, COLUMNS = 48, 56
 NOSE_CELL = (23, 28)
-CHANNELS = 3  # height, coverage, and the locator's belief that it is bare face
 REACH_MM = 22.0  # points farther than this from the mean face are something else
 _TOP, _BOTTOM = 0.70, -0.88
+
+
+class Channel(IntEnum):
+    HEIGHT = 0  # in mm
+    COVERAGE = 1
+    BARE_FACE = 2  # the locator's belief
+
+
+CHANNELS = len(Channel)
 
 
 class Template(NamedTuple):

@@ -1,7 +1,7 @@
 """The compact model as a whole: four networks and a template."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import keras
 import numpy as np
@@ -10,45 +10,76 @@ import tensorflow as tf
 from facedi_tf.models import weights
 from facedi_tf.models.compact import graph, networks
 from facedi_tf.models.compact.face_map import Template
+from facedi_tf.models.compact.networks import Verdict
 from facedi_tf.models.compact.sampling import DepthSource, PointSource, Source
+from facedi_tf.models.signatures import Shapes, Signature
+from facedi_tf.scans import lens
 
-
-def _new_networks() -> dict[str, keras.Model]:
-    built = (networks.finder(), networks.locator(), networks.embedder(), networks.verifier())
-    return {network.name: network for network in built}
+POINTS: Shapes = {"points": (None, 3)}
+FRAME: Shapes = {"depth": (None, None), "intrinsics": (4,)}
+LENS_FRAME: Shapes = FRAME | {"distortion": (lens.COEFFICIENTS,)}
+PLACE: Shapes = {"place": (3,)}
 
 
 @dataclass
 class CompactModel:
     template: Template
-    networks: dict[str, keras.Model] = field(default_factory=_new_networks)
+    networks: dict[str, keras.Model]
+
+    @classmethod
+    def untrained(cls, template: Template) -> "CompactModel":
+        return cls(template, {network.name: network for network in cls._new_networks()})
+
+    @staticmethod
+    def _new_networks() -> list[keras.Model]:
+        return [networks.finder(), networks.locator(), networks.embedder(), networks.verifier()]
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "CompactModel":
-        model = cls(Template(arrays["template.planes"], arrays["template.region"]))
+        model = cls.untrained(Template(arrays["template.planes"], arrays["template.region"]))
         weights.restore(model.networks, arrays)
         return model
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"generation": 2}
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Network weights in float16, as in the bundle's TFLite file."""
         arrays = {name: array.astype(np.float16) for name, array in weights.arrays_of(self.networks).items()}
         return arrays | {"template.planes": self.template.planes, "template.region": self.template.region}
 
-    def signatures(self) -> dict[str, tuple[Callable[..., graph.Outputs], dict[str, tuple[int | None, ...]]]]:
+    def signatures(self) -> dict[str, Signature]:
         return {
-            "embed_points": (lambda points: self.embed(PointSource(points)), {"points": (None, 3)}),
-            "embed_depth": (
-                lambda depth, intrinsics: self.embed(DepthSource(depth, intrinsics)),
-                {"depth": (None, None), "intrinsics": (4,)},
-            ),
+            "embed_points": (lambda points: self.embed(PointSource(points)), POINTS),
+            "embed_depth": (lambda *frame: self.embed(DepthSource(*frame)), FRAME),
+            "embed_lens_depth": (lambda *frame: self.embed(DepthSource(*frame)), LENS_FRAME),
+            "find_points": (lambda points: self.find(PointSource(points)), POINTS),
+            "find_depth": (lambda *frame: self.find(DepthSource(*frame)), LENS_FRAME),
+            "embed_points_at": (lambda place, points: self.embed_at(PointSource(points), place), PLACE | POINTS),
+            "embed_depth_at": (lambda place, *frame: self.embed_at(DepthSource(*frame), place), PLACE | LENS_FRAME),
         }
 
+    def find(self, source: Source) -> graph.Outputs:
+        return graph.find_people(self.networks["finder"], source)
+
     def embed(self, source: Source) -> graph.Outputs:
-        outputs = graph.find(self.networks["finder"], self.networks["locator"], source, self.template)
+        return self.embed_at(source, graph.nearest_place(self.find(source)))
+
+    def embed_at(self, source: Source, place: tf.Tensor) -> graph.Outputs:
+        outputs = graph.unwrap_at(self.networks["locator"], source, place, self.template)
         image = outputs["descriptor"][None]
-        # Averaging with the mirror image cancels errors that fall on one side, such as a lamp's shadow.
-        both = self.networks["embedder"](tf.concat([image, tf.reverse(image, [2])], 0))
+        verdict = tf.sigmoid(self.networks["verifier"](image)[0])
         return outputs | {
-            "embedding": tf.math.l2_normalize(tf.reduce_sum(tf.math.l2_normalize(both, 1), 0)),
-            "confidence": outputs["confidence"] * tf.sigmoid(self.networks["verifier"](image)[0, 0]),
+            "embedding": self.embedding(image, outputs["size"]),
+            "confidence": outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.MASKED]),
+            "masked": outputs["confidence"] * verdict[Verdict.MASKED],
         }
+
+    def embedding(self, image: tf.Tensor, size: tf.Tensor | float) -> tf.Tensor:
+        """Averaging with the mirror image cancels errors that fall on one side, such as a lamp's shadow."""
+        both = self.features(tf.concat([image, tf.reverse(image, [2])], 0), size * np.ones((2, 1), np.float32))
+        return tf.math.l2_normalize(tf.reduce_sum(tf.math.l2_normalize(both, 1), 0))
+
+    def features(self, images: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+        return self.networks["embedder"]([images, sizes])

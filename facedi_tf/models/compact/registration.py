@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 from facedi_tf.models.compact.face_map import Template, cells_of, heights
 from facedi_tf.synthesis.face_model import HEAD_CENTRE
 
-_TOLERANCES_MM = (7.0, 5.0, 5.0, 4.0)  # one ICP step each
 _LEVER_MM = 60.0  # brings turns and shifts to one scale
 
 
@@ -57,10 +56,12 @@ def fit_pose(points: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> Pose:
     return Pose(rotation, target_middle - tf.matmul(rotation, middle))
 
 
-def refine_pose(pose: Pose, points: tf.Tensor, weights: tf.Tensor, template: Template) -> Pose:
-    """Robust point-to-plane ICP of (3, N) points onto the mean face."""
+def refine_pose(
+    pose: Pose, points: tf.Tensor, weights: tf.Tensor, template: Template, tolerances: tuple[float, ...]
+) -> Pose:
+    """Robust point-to-plane ICP of (3, N) points onto the mean face, with one step for each tolerance in mm."""
     pivot = HEAD_CENTRE[:, None] / 2
-    for tolerance in _TOLERANCES_MM:
+    for tolerance in tolerances:
         moved = pose.apply(points)
         cells, on_map = cells_of(moved)
         height, (nx, ny, nz) = heights(moved, cells, template)

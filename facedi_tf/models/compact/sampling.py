@@ -8,15 +8,30 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import tensorflow as tf
 
-SIDE = 144
-SIZE = SIDE * SIDE
-_REACH_MM = 135.0  # around a face
+from facedi_tf.scans import lens
+
+_LENS_KNOTS = 9
+_LENS_STEPS = 3
+_WIDEST_RAY = 3.0  # the tangent of its angle from the axis
+_DEPTH_REACH_MM = 160.0
 _FARTHEST_MM = 1e6
 
 
 class Sample(NamedTuple):
     points: tf.Tensor
     valid: tf.Tensor
+
+
+class Grid(NamedTuple):
+    side: int  # a sample has this many points squared
+    reach_mm: float  # around a face
+
+    @property
+    def size(self) -> int:
+        return self.side**2
+
+
+GRID = Grid(side=112, reach_mm=120.0)
 
 
 class Source(Protocol):
@@ -26,62 +41,87 @@ class Source(Protocol):
 
 
 class DepthSource:
-    """An (H, W) depth frame in mm, with intrinsics (fx, fy, cx, cy)."""
+    """An (H, W) depth frame in mm, with intrinsics (fx, fy, cx, cy) and perhaps a lens's eight coefficients."""
 
-    def __init__(self, depth: tf.Tensor, intrinsics: tf.Tensor) -> None:
-        self.depth = depth
+    def __init__(
+        self, depth: tf.Tensor, intrinsics: tf.Tensor, distortion: tf.Tensor | None = None, grid: Grid = GRID
+    ) -> None:
+        self.depth, self.grid = depth, grid
+        self.distortion = None if distortion is None else tf.unstack(distortion)
         self.size = tf.cast(tf.shape(depth), tf.float32)
-        # As (row, column) pairs. Rows run down, against y.
-        self.focal = tf.stack([-intrinsics[1], intrinsics[0]])
+        # As (row, column) pairs.
+        self.focal = tf.stack([intrinsics[1], intrinsics[0]])
         self.principal = tf.stack([intrinsics[3], intrinsics[2]])
 
     def overview(self) -> Sample:
         return self._window(self.size / 2, self.size)
 
     def around(self, centre: tf.Tensor) -> Sample:
-        pixels_per_mm = self.focal / tf.maximum(-centre[2], 1.0)
-        middle = self.principal + tf.stack([centre[1], centre[0]]) * pixels_per_mm
-        return self._window(middle, 2 * _REACH_MM * tf.abs(pixels_per_mm))
+        distance = tf.maximum(-centre[2], 1.0)
+        right, down = centre[0] / distance, -centre[1] / distance
+        if self.distortion is not None:
+            right, down = lens.distort(right, down, self.distortion)
+        middle = self.principal + tf.stack([down, right]) * self.focal
+        return self._window(middle, 2 * self.grid.reach_mm * self.focal / distance)
 
     def _window(self, middle: tf.Tensor, extent: tf.Tensor) -> Sample:
-        steps = np.arange(SIDE, dtype=np.float32) - SIDE // 2
-        wanted = tf.floor(tf.floor(middle)[:, None] + tf.maximum(extent / SIDE, 1.0)[:, None] * steps)
+        side = self.grid.side
+        steps = np.arange(side, dtype=np.float32) - side // 2
+        wanted = tf.floor(tf.floor(middle)[:, None] + tf.maximum(extent / side, 1.0)[:, None] * steps)
         pixels = tf.minimum(tf.maximum(wanted, 0.0), self.size[:, None] - 1)
         inside = tf.cast(tf.equal(wanted, pixels), tf.float32)
         index = tf.cast(pixels, tf.int32)
         depth = tf.gather(tf.gather(self.depth, index[0]), index[1], axis=1)
-        depth = tf.where(tf.abs(depth) < _FARTHEST_MM, depth, tf.zeros((SIDE, SIDE)))  # drops NaN too
-        depth = tf.reshape(tf.nn.relu(depth) * inside[0][:, None] * inside[1], (SIDE, SIDE))
-        rays = (pixels - self.principal[:, None]) / self.focal[:, None]
-        points = tf.stack([depth * rays[1], depth * rays[0][:, None], -depth])
-        return Sample(tf.reshape(points, (3, SIZE)), tf.reshape(tf.minimum(depth, 1.0), (SIZE,)))
+        depth = tf.where(tf.abs(depth) < _FARTHEST_MM, depth, tf.zeros((side, side)))  # drops NaN too
+        depth = tf.reshape(tf.nn.relu(depth) * inside[0][:, None] * inside[1], (side, side))
+        seen = tf.reshape((pixels - self.principal[:, None]) / self.focal[:, None], (2, side))
+        right, down = (seen[1], seen[0][:, None]) if self.distortion is None else _rays(seen, self.distortion)
+        points = tf.stack([depth * right, depth * -down, -depth])
+        return Sample(tf.reshape(points, (3, side * side)), tf.reshape(tf.minimum(depth, 1.0), (side * side,)))
+
+
+def _rays(seen: tf.Tensor, distortion: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+    """The (side, side) rays behind a window's (2, side) rows and columns. A lens is smooth, so a few knots serve."""
+    first, span = seen[:, :1], seen[:, -1:] - seen[:, :1] + 1e-6
+    knots = np.linspace(0, 1, _LENS_KNOTS, dtype=np.float32)
+    places, blank = first + span * knots, np.zeros((_LENS_KNOTS, _LENS_KNOTS), np.float32)
+    right, down, _ = lens.undistort(places[1] + blank, places[0][:, None] + blank, distortion, _LENS_STEPS)
+    rows, columns = tf.unstack(tf.nn.relu(1 - tf.abs(((seen - first) / span)[:, :, None] - knots) * (_LENS_KNOTS - 1)))
+
+    def spread(rays: tf.Tensor) -> tf.Tensor:
+        # A wide lens's model can run wild in the corners, where it shows nothing.
+        rays = tf.where(tf.abs(rays) < _WIDEST_RAY, rays, blank)
+        return tf.matmul(tf.matmul(rows, rays), columns, transpose_b=True)
+
+    return spread(right), spread(down)
 
 
 class PointSource:
     """(N, 3) points in mm, with y roughly up and +z toward the sensor."""
 
-    def __init__(self, points: tf.Tensor) -> None:
-        self.points = points
+    def __init__(self, points: tf.Tensor, grid: Grid = GRID) -> None:
+        self.points, self.grid = points, grid
 
     def overview(self) -> Sample:
-        count = tf.cast(tf.shape(self.points)[0], tf.float32)
-        stride = tf.maximum(count / SIZE, 1.0)
+        size, count = self.grid.size, tf.cast(tf.shape(self.points)[0], tf.float32)
+        stride = tf.maximum(count / size, 1.0)
         # Jitter keeps the stride from picking the same few columns of an organised cloud.
-        jitter = np.random.RandomState(0).rand(SIZE).astype(np.float32)
-        wanted = tf.floor(np.arange(SIZE, dtype=np.float32) * stride + jitter * (stride - 1))
+        jitter = np.random.RandomState(0).rand(size).astype(np.float32)
+        wanted = tf.floor(np.arange(size, dtype=np.float32) * stride + jitter * (stride - 1))
         index = tf.minimum(tf.cast(wanted, tf.int32), tf.shape(self.points)[0] - 1)
-        points = tf.reshape(tf.transpose(tf.gather(self.points, index)), (3, SIZE))
+        points = tf.reshape(tf.transpose(tf.gather(self.points, index)), (3, size))
         valid = (wanted < count) & (tf.abs(points[0]) + tf.abs(points[1]) + tf.abs(points[2]) < _FARTHEST_MM)
         return Sample(tf.where(valid, points, 0.0), tf.cast(valid, tf.float32))
 
     def around(self, centre: tf.Tensor) -> Sample:
-        within = tf.cast(tf.abs(self.points - centre) < [_REACH_MM, _REACH_MM, 160], tf.float32)
+        size, reach = self.grid.size, self.grid.reach_mm
+        within = tf.cast(tf.abs(self.points - centre) < [reach, reach, _DEPTH_REACH_MM], tf.float32)
         near = tf.nn.relu(tf.matmul(within, tf.ones((3, 1)))[:, 0] - 2)
         rank = tf.cumsum(near)
-        share = SIZE / tf.maximum(tf.reduce_sum(near), SIZE)
+        share = size / tf.maximum(tf.reduce_sum(near), size)
         # Each slot takes the first near point that falls into it; slot 0 collects all others.
         slot = tf.floor(rank * share)
         slot = slot * (slot - tf.floor((rank - near) * share))
-        packed = tf.scatter_nd(tf.cast(slot, tf.int32)[:, None], self.points, (SIZE + 1, 3))
-        filled = np.arange(SIZE, dtype=np.float32) + 1 <= tf.floor(tf.reduce_sum(near) * share)
+        packed = tf.scatter_nd(tf.cast(slot, tf.int32)[:, None], self.points, (size + 1, 3))
+        filled = np.arange(size, dtype=np.float32) < tf.floor(tf.reduce_sum(near) * share)
         return Sample(tf.transpose(packed[1:]), tf.cast(filled, tf.float32))

@@ -16,12 +16,12 @@ from facedi_tf.synthesis.face_model import FaceModel
 from facedi_tf.synthesis.sources import load_face_model
 
 Examples = Callable[[FaceModel, LiteModel, np.random.Generator], Iterator[Arrays]]
-_SHARD_SIZE = 1000
+_MOST_SHARDS, _SMALLEST_SHARD = 40, 50
 
 
 def rendered(examples: Examples, count: int, face_model: str, graph: Path, folder: Path, seed: int) -> Arrays:
     folder.mkdir(parents=True, exist_ok=True)
-    size = min(count, _SHARD_SIZE)
+    size = min(count, max(_SMALLEST_SHARD, count // _MOST_SHARDS))
     paths = [folder / f"{index:05d}.npz" for index in range(count // size)]
     missing = [path for path in paths if not path.exists()]
     jobs = (joblib.delayed(_write)(examples, size, face_model, graph, path, seed) for path in missing)

@@ -1,0 +1,150 @@
+"""Asking a compact graph who is in a scan, taking its units and axes as they are."""
+
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from facedi_tf.bundles.lite import Arrays
+from facedi_tf.recognition.face import Face
+from facedi_tf.recognition.model import Graph
+from facedi_tf.scans import Scan
+
+LEAST_CONFIDENCE = 0.5
+LEAST_QUALITY = 0.15
+_WORTH_A_LOOK = 0.2  # the finder's belief
+_SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
+_FEWEST_POINTS = 50
+_HEAD_MM = 170
+_MOST_FACES = 8
+
+
+class Sighting(NamedTuple):
+    """A closer look at one place. `face` means nothing unless `is_face`."""
+
+    face: Face
+    someone: bool = False  # a person, though perhaps with no face in view
+    masked: bool = False
+
+    @property
+    def is_face(self) -> bool:
+        face = self.face
+        return (
+            face.confidence >= LEAST_CONFIDENCE
+            and face.quality >= LEAST_QUALITY
+            and bool(np.isfinite(face.embedding).all())
+        )
+
+    @property
+    def is_person(self) -> bool:
+        return self.someone or self.masked or self.is_face
+
+
+class Sight(Protocol):
+    glance_points: int  # how much of a cloud a glance needs
+
+    def glance(self, scan: Scan) -> float:
+        """The cheapest belief that an upright face is there."""
+
+    def look(self, scan: Scan) -> list[Sighting]:
+        """Nearest first. It may stop at the nearest face, and leave the others to `behind`."""
+
+    def behind(self, nearest: Face) -> list[Sighting]: ...
+
+    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting: ...
+
+
+class StagedSight:
+    """Today's graph, which lists the places where people are and describes any one of them."""
+
+    glance_points = 12_544
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def glance(self, scan: Scan) -> float:
+        return float(self._find(scan)["face"].max())
+
+    def look(self, scan: Scan) -> list[Sighting]:
+        people, sightings = self._find(scan), []
+        for place, belief in zip(people["places"], people["person"], strict=True):
+            if belief >= _WORTH_A_LOOK:
+                sighting = self.look_at(scan, place)
+                sightings.append(sighting._replace(someone=True) if belief >= _SURELY_SOMEONE else sighting)
+        return sorted(_one_for_each_head(sightings), key=lambda sighting: -sighting.face.place[2])
+
+    def behind(self, nearest: Face) -> list[Sighting]:
+        return []
+
+    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
+        kind, inputs = _inputs(scan)
+        outputs = self._graph(f"embed_{kind}_at", place=place, **inputs)
+        return Sighting(_face(scan, outputs), bool(outputs["person"] >= 0.5), bool(outputs["masked"] >= 0.5))
+
+    def _find(self, scan: Scan) -> Arrays:
+        kind, inputs = _inputs(scan)
+        return self._graph(f"find_{kind}", **inputs)
+
+
+class FirstSight:
+    """The first release's graph, which describes only the nearest face, and takes no lens."""
+
+    glance_points = 200_000
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def glance(self, scan: Scan) -> float:
+        return self._nearest(scan).face.confidence
+
+    def look(self, scan: Scan) -> list[Sighting]:
+        return [self._nearest(scan)]
+
+    def behind(self, nearest: Face) -> list[Sighting]:
+        found: list[Sighting] = []
+        face, rest = nearest, nearest.scan.points
+        while len(found) < _MOST_FACES - 1:
+            rest = rest[~_around(rest, face.nose_tip, _HEAD_MM)]
+            if not (sighting := self._among(rest, nearest.scan)).is_face:
+                break
+            found.append(sighting)
+            face = sighting.face
+        return found
+
+    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
+        return self._among(scan.points[_around(scan.points, place, 1.3 * _HEAD_MM)], scan)
+
+    def _among(self, points: np.ndarray, scan: Scan) -> Sighting:
+        enough = points if len(points) >= _FEWEST_POINTS else np.zeros((1, 3), np.float32)
+        return Sighting(_face(scan, self._graph("embed_points", points=enough)))
+
+    def _nearest(self, scan: Scan) -> Sighting:
+        if scan.depth is None or scan.camera is None or scan.camera.distortion:
+            return self._among(scan.points, scan)
+        return Sighting(_face(scan, self._graph("embed_depth", depth=scan.depth, intrinsics=scan.camera.intrinsics)))
+
+
+def _inputs(scan: Scan) -> tuple[str, Arrays]:
+    if scan.depth is None or scan.camera is None:
+        return "points", {"points": scan.points}
+    return "depth", {"depth": scan.depth, "intrinsics": scan.camera.intrinsics, "distortion": scan.camera.coefficients}
+
+
+def _face(scan: Scan, outputs: Arrays) -> Face:
+    arrays = {name: outputs[name] for name in ("embedding", "pose", "nose_tip", "descriptor")}
+    face = Face(scan, confidence=float(outputs["confidence"]), quality=float(outputs["quality"]), **arrays)
+    return replace(face, middle=outputs["place"], size=float(outputs["size"])) if "place" in outputs else face
+
+
+def _around(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
+    return np.square(points - centre) @ np.ones(3, np.float32) < radius**2
+
+
+def _one_for_each_head(sightings: list[Sighting]) -> list[Sighting]:
+    """The finder may mark a face and its own hair, and both looks then drift to the same head."""
+    kept: list[Sighting] = []
+    for sighting in sorted(sightings, key=lambda each: (not each.is_face, -each.face.confidence * each.face.quality)):
+        reach = _HEAD_MM * (0.6 if sighting.is_face else 1)
+        if all(np.linalg.norm(sighting.face.place - other.face.place) > reach for other in kept):
+            kept.append(sighting)
+    return kept

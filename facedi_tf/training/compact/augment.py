@@ -1,0 +1,29 @@
+"""Changes to rasters and face maps that cost no rendering."""
+
+import tensorflow as tf
+
+from facedi_tf.models.compact.face_map import COLUMNS, ROWS, Channel
+
+_KNOTS = ((3, 4), (6, 7), (12, 14))  # of a field's broad, middle and fine parts
+_SHARES = (1.0, 0.8, 0.4)
+
+
+def mirror_some(*images: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Mirror half of a batch. Returns -1 for those and 1 for the rest, then the images."""
+    mirrored = tf.random.uniform((images[0].shape[0], 1, 1, 1)) < 0.5
+    return tf.where(mirrored, -1.0, 1.0), *(tf.where(mirrored, image[:, :, ::-1], image) for image in images)
+
+
+def smooth_fields(count: int, most_mm: float) -> tf.Tensor:
+    """(count, ROWS, COLUMNS, 1) random height errors. Half are the same on both sides of the face."""
+    parts = []
+    for knots, share in zip(_KNOTS, _SHARES, strict=True):
+        values = tf.random.normal((count, *knots, 1)) * tf.random.uniform((count, 1, 1, 1), 0, share * most_mm)
+        parts.append(tf.image.resize(values, (ROWS, COLUMNS)))
+    field = tf.add_n(parts)
+    return tf.where(tf.random.uniform((count, 1, 1, 1)) < 0.5, field, (field + field[:, :, ::-1]) * 0.5**0.5)
+
+
+def with_heights(images: tf.Tensor, fields: tf.Tensor) -> tf.Tensor:
+    """Add the fields to the maps' heights, where the maps have any."""
+    return images + fields * images[..., Channel.COVERAGE, None] * tf.one_hot(int(Channel.HEIGHT), len(Channel))

@@ -1,0 +1,96 @@
+"""Adapting a compact model's embedder to a user's camera."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from facedi_tf.bundles import Bundle
+from facedi_tf.corpora import Record
+from facedi_tf.errors import FacediError
+from facedi_tf.evaluation.bundles import evaluate_bundle
+from facedi_tf.evaluation.report import Results
+from facedi_tf.exporting.bundling import keras_model
+from facedi_tf.models.compact import face_map
+from facedi_tf.models.compact.model import CompactModel
+from facedi_tf.recognition import Recognizer
+from facedi_tf.training import loop
+from facedi_tf.training.cache import digest
+from facedi_tf.training.compact.identity import oddly_embedded, pair_loss
+from facedi_tf.training.compact.muon import fit_with_muon
+from facedi_tf.training.data import Dataset
+from facedi_tf.training.examples import Example, scan_of
+from facedi_tf.training.experiment import Experiment
+
+_EPOCHS, _STEPS_PER_EPOCH, _RATE = 10, 20, 3e-4
+_SITES, _PEOPLE, _SCANS = 4, 8, 4  # in a batch
+
+
+class Maps(NamedTuple):
+    images: np.ndarray
+    sizes: np.ndarray
+    people: np.ndarray  # numbers from 0
+
+
+def fine_tune(experiment: Experiment) -> tuple[Results, CompactModel]:
+    """The training people teach it; in classification mode, the gallery does too."""
+    config, bundle = experiment.config, Bundle.load(experiment.config.init)
+    model = keras_model(bundle)
+    if not isinstance(model, CompactModel):
+        raise FacediError(f"--init={config.init} is not a compact bundle")
+    recognizer, results = Recognizer(bundle), Results()
+    sources = [(experiment.training_data, experiment.training)]
+    if config.mode == "classification":
+        sources.append((experiment.test_data, experiment.split.gallery))
+    maps, lineage = _face_maps(recognizer, sources, results)
+
+    plan = loop.Plan(config.fine_tune_epochs or _EPOCHS, _STEPS_PER_EPOCH, _SITES, config.seed)
+    sites = _sites(maps.people, _SITES * _STEPS_PER_EPOCH * plan.epochs, np.random.default_rng(config.seed))
+    title, objective = "embedder fine-tuning", partial(_loss, model=model, maps=maps)
+    embedder = model.networks["embedder"]
+    results.histories[title] = fit_with_muon(title, embedder, objective, {"rows": sites}, plan, _RATE, config, lineage)
+    before = evaluate_bundle(recognizer, experiment.test_data.corpus, experiment.split)
+    results.methods["compact before fine-tuning"] = before.methods["compact"]
+    return results, model
+
+
+def _face_maps(
+    recognizer: Recognizer, sources: Sequence[tuple[Dataset, Sequence[Record]]], results: Results
+) -> tuple[Maps, str]:
+    """With a digest of all that went into them."""
+    like = np.zeros((1, face_map.ROWS, face_map.COLUMNS, face_map.CHANNELS + 1), np.float16)
+
+    def map_and_size(example: Example) -> np.ndarray:
+        face = recognizer.analyse(scan_of(example))
+        return np.dstack([face.descriptor, np.full(face.descriptor.shape[:2], face.size)])[None]
+
+    values, people, names = [], [], []
+    for data, records in sources:
+        if records:
+            mapped = data.map("face maps", map_and_size, records, like, recognizer.bundle.fingerprint)
+            results.failures |= mapped.failures
+            values += list(mapped.values[mapped.usable, 0])
+            people += [f"{data.corpus.source}/{subject}" for subject in np.array(mapped.subjects)[mapped.usable]]
+            names.append(mapped.name)
+    if len(set(people)) < 2:
+        first = next(iter(results.failures.values()), "none")
+        raise FacediError(f"fewer than two people have a usable scan; the first failure: {first}")
+    packed = np.array(values)
+    numbers = np.unique(people, return_inverse=True)[1]
+    return Maps(packed[..., :-1], packed[:, 0, 0, -1].astype(np.float32), numbers), digest(names)
+
+
+def _sites(people: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, people, scans) rows of the maps."""
+    rows = [np.flatnonzero(people == person) for person in range(people.max() + 1)]
+    groups = (np.resize(rng.permutation(len(rows)), _PEOPLE) for _ in range(count))
+    return np.array([[np.resize(rng.permutation(rows[person]), _SCANS) for person in group] for group in groups])
+
+
+def _loss(_: keras.Model, batch: loop.Batch, model: CompactModel, maps: Maps) -> loop.Figures:
+    rows = tf.reshape(batch["rows"], (batch["rows"].shape[0], -1))
+    embeddings = oddly_embedded(model, tf.gather(maps.images, rows), tf.gather(maps.sizes, rows))
+    return pair_loss(embeddings, tf.gather(maps.people, rows))

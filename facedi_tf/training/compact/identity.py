@@ -1,0 +1,87 @@
+"""What the embedder is trained to do: tell people apart, under one threshold, whatever they share."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from facedi_tf.models.compact.model import CompactModel
+from facedi_tf.training.compact.augment import mirror_some, smooth_fields, with_heights
+from facedi_tf.training.loop import Batch, Figures
+
+_SCALE = 24.0  # of the cosines in a softmax
+_MARGIN = 0.1
+_RIVALS, _MOST_CODES = 1024, 8192
+_CENTRE_WEIGHT, _RANKING_WEIGHT = 0.5, 0.5
+_THRESHOLD, _THRESHOLD_SCALE = 0.5, 16.0
+_FALSE_MATCH_COST = 20.0  # over that of a miss
+_FIELD_SHARE, _MOST_FIELD_MM = 0.4, 3.5
+
+
+class Learner(keras.Model):
+    """The embedder, and a linear map from a rendered person's identity code to where their embeddings should lie.
+
+    With such centres every batch can hold new people, and each scan says how its person differs from all others.
+    """
+
+    def __init__(self, compact: CompactModel, codes: np.ndarray) -> None:
+        super().__init__()
+        self.compact, self.embedder = compact, compact.networks["embedder"]
+        codes = codes.reshape(-1, codes.shape[-1]).astype(np.float32)
+        self._mean_code, self._codes = tf.constant(codes.mean(0)), tf.constant(codes[:_MOST_CODES])
+        start = keras.initializers.RandomNormal(stddev=0.02)
+        self.centres = self.add_weight((codes.shape[1], self.embedder.output_shape[-1]), start, name="output")
+        self.built = True
+
+    def centres_of(self, codes: tf.Tensor) -> tf.Tensor:
+        return tf.math.l2_normalize(tf.tensordot(codes - self._mean_code, self.centres, 1), -1)
+
+    def rivals(self) -> tf.Tensor:
+        return self.centres_of(tf.gather(self._codes, tf.random.uniform((_RIVALS,), 0, len(self._codes), tf.int32)))
+
+
+def site_loss(learner: Learner, batch: Batch) -> Figures:
+    sites, people, scans, *shape = batch["descriptor"].shape
+    images, sizes = tf.reshape(batch["descriptor"], (sites, -1, *shape)), tf.reshape(batch["size"], (sites, -1))
+    embeddings = oddly_embedded(learner.compact, images, sizes)
+    centres = tf.repeat(learner.centres_of(tf.cast(batch["code"], tf.float32)), scans, 1)
+    own = _SCALE * (tf.reduce_sum(embeddings * centres, -1) - _MARGIN)
+    others = tf.reduce_logsumexp(_SCALE * tf.einsum("snd,rd->snr", embeddings, learner.rivals()), -1)
+    figures = pair_loss(embeddings, np.arange(sites * people * scans).reshape(sites, -1) // scans)
+    return figures | {"loss": figures["loss"] + _CENTRE_WEIGHT * tf.reduce_mean(tf.nn.softplus(others - own))}
+
+
+def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """(sites, scans, ...) maps -> unit embeddings, after some sites are given an arbitrary error of their own."""
+    sites, scans, *shape = images.shape
+    chosen = tf.cast(tf.random.uniform((sites, 1, 1, 1)) < _FIELD_SHARE, tf.float32)
+    images = with_heights(tf.cast(images, tf.float32), (smooth_fields(sites, _MOST_FIELD_MM) * chosen)[:, None])
+    # A mirrored face is the same person: real cameras add more asymmetry than real faces have.
+    _, images = mirror_some(tf.reshape(images, (-1, *shape)))
+    features = model.features(images, tf.reshape(sizes, (-1, 1)))
+    return tf.reshape(tf.math.l2_normalize(features, 1), (sites, scans, -1))
+
+
+def pair_loss(embeddings: tf.Tensor, people: tf.Tensor | np.ndarray) -> Figures:
+    """A softmax over pairs, and one threshold for all of them. Strangers within a site weigh as much as the rest."""
+    sites, scans, width = embeddings.shape
+    embeddings, people = tf.reshape(embeddings, (-1, width)), tf.reshape(people, (-1,))
+    same_person = tf.cast(people[:, None] == people, tf.float32)
+    same_site = np.kron(np.eye(sites), np.ones((scans, scans))).astype(np.float32)
+    genuine = same_person * same_site - tf.eye(sites * scans)
+    neighbours, others = (1 - same_person) * same_site, (1 - same_person) * (1 - same_site)
+    cosines = tf.matmul(embeddings, embeddings, transpose_b=True)
+
+    def mean(values: tf.Tensor, pairs: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(values * pairs) / tf.maximum(tf.reduce_sum(pairs), 1)
+
+    strangers = tf.reduce_logsumexp(_SCALE * (cosines - 2 * same_person), 1, keepdims=True)
+    ranking = mean(tf.nn.softplus(strangers - _SCALE * cosines), genuine)
+    excess = _THRESHOLD_SCALE * (cosines - _THRESHOLD)
+    false_matches = mean(tf.nn.softplus(excess), neighbours) + mean(tf.nn.softplus(excess), others)
+    deciding = mean(tf.nn.softplus(-excess), genuine) + _FALSE_MATCH_COST * false_matches
+    accepted = tf.cast(excess > 0, tf.float32)
+    return {
+        "loss": _RANKING_WEIGHT * ranking + deciding,
+        "true_accepts": mean(accepted, genuine),
+        "false_matches": mean(accepted, neighbours),
+    }
