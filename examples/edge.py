@@ -6,7 +6,11 @@ python edge.py model.tflite depth_mm.npy FX FY CX CY
 import sys
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+
+try:
+    from ai_edge_litert.interpreter import Interpreter
+except ImportError:  # only this older name has a wheel for a 32-bit Raspberry Pi
+    from tflite_runtime.interpreter import Interpreter
 
 model, frame, *intrinsics = sys.argv[1:]
 embed = Interpreter(model).get_signature_runner("embed_depth")

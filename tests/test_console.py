@@ -36,6 +36,11 @@ def test_the_version_is_printed():
     assert result.returncode == 0 and result.stdout.startswith("facedi 0.")
 
 
+def test_a_second_model_is_not_dropped():
+    result = facedi("embed", "a.ply", "--model", "one", "--model", "two")
+    assert result.returncode == 2 and "given twice" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [

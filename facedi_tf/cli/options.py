@@ -12,10 +12,20 @@ EXIT_CODES = (
 Parser = argparse.ArgumentParser
 Handler = Callable[[argparse.Namespace], int]
 
+
+class _Once(argparse.Action):
+    def __call__(self, parser: Parser, namespace: argparse.Namespace, value: object, name: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{name} is given twice; only `facedi compare` takes several")
+        setattr(namespace, self.dest, value)
+
+
 output, model, scans, gallery, dataset = (Parser(add_help=False) for _ in range(5))
 output.add_argument("--json", action="store_true", help="print one JSON object a line")
 source = model.add_mutually_exclusive_group()
-source.add_argument("--model", metavar="BUNDLE", help="a model bundle (default: the gallery's, or the shipped one)")
+source.add_argument(
+    "--model", action=_Once, metavar="BUNDLE", help="a model bundle (default: the gallery's, or the shipped one)"
+)
 source.add_argument("--server", metavar="HOST:PORT", help="use a model on TensorFlow Serving")
 model.add_argument("--server-model", metavar="NAME", default="facedi", help="the served model's name")
 model.add_argument("--timeout", type=float, default=10.0, help="seconds to wait for the server")

@@ -13,7 +13,7 @@ from facedi_tf.scans.images import Depth
 
 _MOST_POINT_COLUMNS = 24
 _EMPTY = "-inf"  # stands for an empty cell, to tell it from one that says NaN
-_NO_READING = re.compile(r"#N/A|\bNA\b|\bN/A\b|\bnull\b|\bNone\b")
+_NO_READING = re.compile(r"#N/A|N/A|n/a|NA(?!N)|null|None")
 _QUOTED_COMMA = re.compile(r'"(-?\d+),(\d+)"')
 _ROW_LABEL = re.compile(r'^"?(?!(?:nan?|inf|null|none) )[^\W\d]+[ _]?(?=\d)', re.IGNORECASE)  # Y0, Row 1
 _BRIGHTEST_8_BIT = 255
@@ -53,7 +53,9 @@ def read_matrix(file: BinaryIO, separator: str) -> Depth:
 
 def _is_row(line: str, separator: str) -> bool:
     cells = tables.cells(_NO_READING.sub("nan", _ROW_LABEL.sub("", line)), separator)
-    return len(cells) > _MOST_POINT_COLUMNS and all(tables.NUMBER.fullmatch(cell.strip('"') or "0") for cell in cells)
+    is_number = [bool(tables.NUMBER.fullmatch(cell)) for cell in cells if cell]
+    # A row with one bad cell is not a title, and its error should name that cell.
+    return len(cells) > _MOST_POINT_COLUMNS and (all(is_number) or sum(is_number) > _MOST_POINT_COLUMNS)
 
 
 def _rows(file: BinaryIO, separator: str) -> Iterator[list[str]]:
@@ -72,7 +74,7 @@ def _numbers(rows: list[str], separator: str) -> np.ndarray:
     block = "\n".join(_ROW_LABEL.sub("", row) for row in rows)
     if '"' in block:
         block = (_QUOTED_COMMA.sub(r"\1.\2", block) if separator == "," else block).replace('"', "")
-    if "N" in block or "null" in block:
+    if "N" in block or "n" in block:
         block = _NO_READING.sub("nan", block)
     block = tables.with_decimal_points(block, separator)
     if separator != " ":
