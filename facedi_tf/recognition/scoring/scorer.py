@@ -1,36 +1,56 @@
-"""Scores and thresholds for a group of enrolled people."""
+"""Everything that scoring learns from a group of enrolled people."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from facedi_tf.bundles import Calibration
-from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Evidence, unit
+from facedi_tf.recognition.scoring.adaptation import Adaptation
+from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Evidence
+from facedi_tf.recognition.scoring.strangers import RUNNERS_UP, Strangers, passes
+from facedi_tf.recognition.scoring.trial import Trial
+
+MOST_OF_A_KIND = 200  # more people than this add nothing to a fit
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    calibration: Calibration
+    adaptation: Adaptation
+    trial: Trial = Trial()
+    averaged_away: float = 0
+    people: int = 0  # whom it learned from
+    varied_people: int = 0  # those of them with several looks
 
     @classmethod
     def fit(cls, people: Sequence[Evidence], calibration: Calibration, adapt: bool = True) -> "Scorer":
-        return cls(calibration)
+        looks = [person.looks for person in people]
+        averaged_away = float(np.mean([person.averaged_away for person in looks]))
+        if not adapt or len(looks) < 2:
+            return cls(Adaptation.none(len(looks[0].fused) - POSE_TERMS), averaged_away=averaged_away)
+        trial, varied = Trial.run(looks, calibration.spread), sum(person.variety > 0 for person in looks)
+        return cls(Adaptation.fit(looks), trial, averaged_away, len(looks), varied)
 
-    def templates(self, fused: np.ndarray) -> np.ndarray:
-        """Unit vectors whose dot products are the scores, from `Evidence.fused` or rows of them."""
-        return unit(fused[..., :-POSE_TERMS])
+    def strangers(self, calibration: Calibration) -> Strangers:
+        expected = Strangers.expected(calibration, self.averaged_away)
+        return expected.after(self.adaptation, self.trial) if self.people else expected
 
-    def threshold(self, people: int, chances: float = 1) -> float:
-        return self.calibration.search_threshold(math.ceil(max(people, 5) * chances) if chances > 1 else people)
+
+def teachers(frame_counts: np.ndarray) -> np.ndarray:
+    """The people to fit on: an even sample of everyone, and one of those with several frames."""
+    groups = np.arange(len(frame_counts)), np.flatnonzero(frame_counts > 1)
+    spaced = (np.linspace(0, len(group) - 1, min(len(group), MOST_OF_A_KIND)).round().astype(int) for group in groups)
+    return np.union1d(*(group[places] for group, places in zip(groups, spaced, strict=True)))
 
 
 def match_all(
     people: Sequence[Evidence], probes: Sequence[Evidence], calibration: Calibration, adapt: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a gallery of `people` would answer: each probe's scores (a row), and whom it names (-1 for nobody)."""
-    scorer = Scorer.fit(people, calibration, adapt)
-    enrolled, seen = (scorer.templates(np.array([each.fused for each in side])) for side in (people, probes))
-    scores = seen @ enrolled.T
-    return scores, np.where(scores.max(1) >= scorer.threshold(len(people)), scores.argmax(1), -1)
+    chosen = teachers(np.array([person.frames for person in people]))
+    scorer = Scorer.fit([people[index] for index in chosen], calibration, adapt)
+    enrolled, seen = (scorer.adaptation.templates(np.array([one.fused for one in side])) for side in (people, probes))
+    scores, strangers = seen @ enrolled.T, scorer.strangers(calibration)
+    best = -np.sort(-scores, axis=1)[:, : 1 + RUNNERS_UP]
+    named = [passes(row[0], strangers.threshold(len(people), runners_up=row[1:])) for row in best]
+    return scores, np.where(named, scores.argmax(1), -1)

@@ -1,0 +1,67 @@
+"""Trying an adaptation on people whom it has not met."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facedi_tf.bundles.calibration import reach
+from facedi_tf.recognition.scoring.adaptation import Adaptation
+from facedi_tf.recognition.scoring.evidence import Looks
+
+HIGHEST_SCORE = 0.9999
+_FOLDS = 8
+_PAIRS_A_PERSON = 15  # pairs share people, so many of them are worth less than their number
+_LOOKALIKE_SPREADS = 4.5
+_TAIL_SCORES, _WIDEST_TAIL = 20, 0.05  # the fewest scores that show a tail's height, and the most that are a tail
+_MAD_TO_DEVIATION = 1.4826
+_FEWEST_OWN_PEOPLE = 3
+_PERCENTILES = np.arange(2.5, 100, 5)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each person's scores, under an adaptation that was fitted without them."""
+
+    centre: float = 0  # of their scores against other people, after Fisher's transform
+    spread: float = 0
+    pairs: float = 0  # what those scores are worth, in independent pairs
+    own_scores: Sequence[float] = ()  # percentiles for one look against the same person's other looks
+
+    @classmethod
+    def run(cls, people: Sequence[Looks], usual_spread: float) -> "Trial":
+        fused, folds = np.array([person.fused for person in people]), np.arange(len(people)) % _FOLDS
+        others, own = [], []
+        for fold in range(folds.max() + 1):
+            adaptation = Adaptation.fit([person for person, of in zip(people, folds, strict=True) if of != fold])
+            templates = adaptation.templates(fused)
+            others.append((templates[folds == fold] @ templates[folds != fold].T).ravel())
+            for person in people[fold::_FOLDS]:
+                if person.variety:
+                    own.append((adaptation.templates(person.rows) * adaptation.templates(person.without_each)).sum(1))
+        scores = _without_lookalikes(fisher(np.concatenate(others)), usual_spread)
+        return cls(
+            centre=float(scores.mean()),
+            spread=max(float(scores.std()), _tail_spread(scores)),
+            pairs=len(people) * min((len(people) - 1) / 2, _PAIRS_A_PERSON),
+            own_scores=np.percentile(np.concatenate(own), _PERCENTILES).tolist() if len(own) >= _FEWEST_OWN_PEOPLE else (),
+        )
+
+
+def fisher(scores: Sequence[float] | np.ndarray) -> np.ndarray:
+    return np.arctanh(np.clip(np.asarray(scores, float), -HIGHEST_SCORE, HIGHEST_SCORE))
+
+
+def _without_lookalikes(scores: np.ndarray, usual_spread: float) -> np.ndarray:
+    """One face under two names must not lock everyone out. A search guards such pairs by its runners-up."""
+    middle = np.median(scores)
+    spread = max(usual_spread, _MAD_TO_DEVIATION * np.median(np.abs(scores - middle)))
+    return scores[scores < middle + _LOOKALIKE_SPREADS * spread]
+
+
+def _tail_spread(scores: np.ndarray) -> float:
+    """The spread that would put the highest scores where they are. It exceeds the plain one in a mixed gallery."""
+    rate, spread = _TAIL_SCORES / len(scores), float(scores.std()) + 1e-6
+    if rate > _WIDEST_TAIL:
+        return 0.0
+    return spread * float(np.quantile(scores, 1 - rate) - scores.mean()) / reach(spread, rate)
