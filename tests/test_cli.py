@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facedi_tf import Recognizer
+from facedi_tf import Gallery, Recognizer
 from tests import faces
 from tests.faces import ROOT, facedi, python
+from tests.galleries import FORMAT_1, another_model
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,52 @@ def test_a_door(people, tmp_path):
     assert mixed.returncode == 2 and mixed.stderr == "facedi: missing.ply: no such file\n"
     assert [row.get("name", row.get("error")) for row in records(mixed)] == ["no such file", "Ada"]
     assert run("remove", "Ada").returncode == 0 and run("list").stdout == ""
+
+
+def test_several_files_as_one_person(people, tmp_path):
+    def run(*arguments):
+        return facedi(*arguments, cwd=tmp_path)
+
+    turned = faces.save_frame(tmp_path / "turned" / "left.png", faces.shot(0, 5, yaw=45))
+    alone = run("enroll", "Ada", turned, "missing.ply")
+    assert alone.returncode == 2 and "turned too far" in alone.stderr and "no such file" in alone.stderr
+    enrolled = run("enroll", "Ada", turned, people / "person0" / "take0.png", "--keep-scans")
+    assert (enrolled.returncode, enrolled.stdout.count("enrolled as Ada")) == (0, 2) and "3D crop" in enrolled.stdout
+    (answer,) = records(run("identify", "--one-person", "--json", people / "person0"))
+    assert (answer["name"], answer["frames"]) == ("Ada", 3)
+    (refusal,) = records(run("identify", "--one-person", "--json", people / "person0", people / "person1"))
+    assert refusal["code"] == "several_people"
+    assert records(run("enroll", "--json", "Ada", people / "person1"))[0]["code"] == "mismatch"
+    assert "already enrolled as Ada" in run("enroll", "Eve", people / "person0").stdout
+    assert run("verify", people / "person0", turned).returncode == 0
+
+
+def test_looking_after_an_old_gallery(people, tmp_path):
+    def run(*arguments):
+        result = facedi(*arguments, cwd=tmp_path)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result
+
+    for name in ("people.db", "old.db"):
+        shutil.copy(FORMAT_1 / "people.db", tmp_path / name)
+    listing = run("list").stdout
+    assert "Adapted to its people's mean" in listing and "0.5% of strangers" in listing and "first model" in listing
+    run("rename", "synthetic 0", "person0")
+    run("remove", "--scan", records(run("list", "synthetic 1", "--json"))[0]["id"])
+    assert records(run("merge", "old.db", "--json"))[0]["already_enrolled_as"] == {"synthetic 0": "person0"}
+    run("threshold", "--false-match-rate", "0.0001")
+    (status,) = records(run("list", "--status", "--json"))
+    assert (status["people"], status["stranger_rate"]) == (3, 0.0005)
+    assert (tmp_path / "old.db").read_bytes() == (FORMAT_1 / "people.db").read_bytes()
+
+
+def test_upgrade_and_an_empty_file(people, tmp_path):
+    (tmp_path / "people.db").touch()
+    empty = facedi("identify", people / "person0", cwd=tmp_path)
+    assert empty.returncode == 2 and "is empty" in empty.stderr and not (tmp_path / "people.db").stat().st_size
+    with Gallery.open(tmp_path / "people.db", another_model(Recognizer.load())) as gallery:
+        gallery.enroll("person0", faces.scan())
+    assert facedi("upgrade", people, cwd=tmp_path).stdout == "upgraded 1 person, with 3 scans\n"
 
 
 def test_embed_verify_and_inspect(people, tmp_path):

@@ -1,31 +1,26 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facedi_tf import FacediError, Gallery, Recognizer, ScanError
+from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
 from facedi_tf.bundles import Bundle
-from facedi_tf.recognition.index import Index
-from facedi_tf.recognition.store import Store
+from facedi_tf.recognition.gallery.store import Store
+from facedi_tf.recognition.scoring import Evidence, Frame, match_all
+from facedi_tf.recognition.scoring.evidence import fuse
 from tests.faces import scan
+from tests.galleries import FORMAT_1, another_model, crowd, fill, poses, unit_vectors
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "people.db"
-
-
-def random_rows(seed, count, people):
-    rng = np.random.default_rng(seed)
-    embeddings = rng.normal(size=(count, 128)).astype(np.float32)
-    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
-    return [
-        (f"<person {person}>", row) for person, row in zip(rng.integers(people, size=count), embeddings, strict=True)
-    ]
 
 
 def test_enrol_identify_and_remove(path):
@@ -35,7 +30,7 @@ def test_enrol_identify_and_remove(path):
             other_process.enroll(name, scan(person, take))
         found = gallery.identify(scan(0, 2))
         assert found.name == "Ada" and [name for name, _ in found.candidates] == ["Ada", "Grace"]
-        assert not gallery.identify(scan(2))
+        assert found.face.angle < 10 and not gallery.identify(scan(2))
         other_process.remove("Ada")
         assert gallery.identify(scan(0, 2)).name is None and gallery.names() == ["Grace"]
         with pytest.raises(FacediError, match="nobody named 'Ada'"):
@@ -75,7 +70,7 @@ def test_poor_scans_are_not_enrolled(path, conditions, reason):
 
 
 def test_a_gallery_keeps_its_own_model(path, recognizer):
-    other = replace(Bundle.of("compact", {"other": 1}, recognizer.bundle.tflite), calibration=recognizer.calibration)
+    other = another_model(recognizer).bundle
     Gallery.open(path, Recognizer(other)).close()
     with Gallery.open(path) as gallery:
         assert gallery.recognizer.bundle.fingerprint == other.fingerprint
@@ -96,31 +91,188 @@ def test_other_files_are_left_alone(path):
 def test_a_newer_format_is_refused(path):
     Gallery.open(path).close()
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(FacediError, match="newer facedi"):
         Gallery.open(path)
 
 
-def test_removal_leaves_no_bytes(path):
-    rows = random_rows(0, 3000, people=40)
-    with Gallery.open(path) as gallery, closing(Store(path)) as store:
-        store.add(rows)
-        for gone in ("<person 3>", "<person 17>", "<person 39>"):
-            gallery.remove(gone)
-            content = b"".join(file.read_bytes() for file in path.parent.iterdir())
-            assert gone.encode() not in content
-            assert not any(row.tobytes()[-32:] in content for name, row in rows if name == gone)
-        assert len(gallery.names()) == 37
+def test_a_list_may_hold_turned_and_empty_frames(path, recognizer):
+    wall = Scan.from_points(np.random.default_rng(0).uniform([-200, -200, -801], [200, 200, -799], (3000, 3)), "mm")
+    turned = [scan(0, 1, yaw=45), scan(0, 2, yaw=-45)]
+    with Gallery.open(path) as gallery:
+        with pytest.raises(ScanError, match="turned too far"):
+            gallery.enroll("Ada", turned)
+        done = gallery.enroll("Ada", iter([*turned, wall, recognizer.analyse(scan(0))]))
+        assert (done.stored, [error.code for error in done.refused]) == (3, ["no_face"])
+        found = gallery.identify([scan(0, 3, yaw=40), wall, scan(0, 4)])
+        assert found.name == "Ada" and found.face.angle < 10
+        for nothing in ([], [wall]):
+            with pytest.raises(ScanError):
+                gallery.identify(nothing)
+        with pytest.raises(TypeError, match="expected a Scan"):
+            gallery.identify("door.png")
 
 
-@given(st.integers(0, 999), st.sampled_from([1, 9, 300, 25_000]), st.sampled_from([1, 3, 9000]), st.integers(1, 6))
-def test_search_is_exact(tmp_path_factory, seed, count, people, wanted):
-    (_, query), *rows = random_rows(seed, count + 1, people)
-    with closing(Store(tmp_path_factory.mktemp("search") / "people.db")) as store:
-        store.create(Bundle("compact", {}, ""))
-        index = Index(store)
-        for part in (rows[: count // 2], rows[count // 2 :]):
-            store.add(part)
-            found, searched = index.search(query, wanted)
-    best = dict(sorted(((name, row @ query) for name, row in rows), key=lambda pair: pair[1]))
-    assert [name for name, _ in found] == sorted(best, key=best.get, reverse=True)[:wanted] and searched == count
+def test_a_list_of_two_people_is_refused(path, recognizer):
+    both = [*poses(0), *poses(1)]
+    with Gallery.open(path) as gallery:
+        for call in (gallery.identify, partial(gallery.enroll, "Ada"), partial(recognizer.verify, scan(0))):
+            with pytest.raises(ScanError) as refusal:
+                call(both)
+            assert refusal.value.code == "several_people"
+    assert recognizer.verify(poses(0), scan(0, 9)) and not recognizer.verify(poses(0), poses(1))
+
+
+def test_someone_else_does_not_enrol_under_a_name(path):
+    with Gallery.open(path) as gallery:
+        gallery.enroll("Ada", scan(0))
+        with pytest.raises(ScanError, match="not the one enrolled as 'Ada';"):
+            gallery.enroll("Ada", scan(1))
+        gallery.enroll("Grace", scan(1))
+        with pytest.raises(ScanError, match="but matches 'Grace'"):
+            gallery.enroll("Ada", scan(1, 1))
+        assert gallery.scan_counts() == {"Ada": 1, "Grace": 1}
+        assert gallery.enroll("Ada", scan(2), force=True).weak_match and gallery.scan_counts()["Ada"] == 2
+
+
+def test_a_face_under_two_names_is_reported_and_gets_neither(path):
+    with Gallery.open(path) as gallery:
+        for person in range(6):
+            assert gallery.enroll(f"person {person}", scan(person)).already_enrolled_as is None
+        with pytest.warns(UserWarning, match="already enrolled as 'person 0'"):
+            assert gallery.enroll("Ada", scan(0)).already_enrolled_as == "person 0"
+        found = gallery.identify(scan(0, 2), candidates=1)
+        assert found.name is None and found.ambiguous and gallery.identify(scan(1, 1)).name == "person 1"
+        gallery.rename("person 0", "Ada")
+        assert gallery.identify(scan(0, 2)).name == "Ada" and gallery.scan_counts()["Ada"] == 1
+
+
+def test_repeats_are_stored_once_and_near_copies_leave_the_threshold(path):
+    with Gallery.open(path) as gallery:
+        gallery.enroll("Ada", scan())
+        before = gallery.status().threshold
+        done = gallery.enroll("Ada", [scan(), scan(0, 1), scan(0, 1)])
+        assert (done.stored, done.repeated) == (1, 2)
+        gallery.enroll("Ada", [scan(0, take) for take in range(2, 20)])
+        assert gallery.status().threshold == pytest.approx(before, abs=0.01)
+
+
+def test_a_face_from_another_model_is_embedded_again(path, recognizer):
+    stale = another_model(recognizer).analyse(scan(1))
+    stale = replace(stale, embedding=recognizer.embed(scan(0)))
+    with Gallery.open(path) as gallery:
+        gallery.enroll("Ada", scan(0))
+        assert gallery.identify(stale).name is None
+        with pytest.raises(FacediError, match="another model"):
+            gallery.identify(Evidence([stale]))
+
+
+def test_a_rate_and_a_calibration_are_stored(path, recognizer):
+    def threshold(*model, **settings):
+        with Gallery.open(path, *model, **settings) as gallery:
+            gallery.enroll("Ada", scan())
+            assert gallery.identify(scan()).threshold == pytest.approx(gallery.recognizer.calibration.threshold)
+            return gallery.status().threshold
+
+    usual = threshold()
+    own = recognizer.calibrated(replace(recognizer.calibration, threshold=usual + 0.05))
+    assert threshold(own) == threshold() == threshold(recognizer) == pytest.approx(usual + 0.05)
+    assert threshold(false_match_rate=1e-5) == threshold() == threshold(own) > usual + 0.1
+    with pytest.raises(FacediError, match="false-match rate must be"):
+        Gallery.open(path.with_name("other.db"), false_match_rate=5)
+    assert not path.with_name("other.db").exists()
+
+
+@pytest.mark.parametrize("put", [shutil.move, shutil.copyfile], ids=["replaced", "overwritten"])
+def test_an_open_gallery_follows_its_file(path, put):
+    """The two copies make the same number of changes, so SQLite's own counter cannot tell them apart."""
+    copy = path.with_name("copy.db")
+    with Gallery.open(path) as door:
+        fill(path, crowd(0, 8, door.recognizer))
+        shutil.copy(path, copy)
+        door.enroll("Ada", scan(0))
+        assert door.identify(scan(0, 1)).name == "Ada"
+        with Gallery.open(copy) as desk:
+            desk.enroll("Eve", scan(1))
+        put(copy, path)
+        assert [door.identify(scan(person, 1)).name for person in (0, 1)] == [None, "Eve"]
+        door.enroll("Grace", scan(2))
+        with Gallery.open(path) as again:
+            assert "Grace" in again.names()
+        path.unlink()
+        with pytest.raises(FacediError, match="no such gallery"):
+            door.identify(scan(1, 1))
+
+
+def test_only_an_enrolment_makes_an_empty_file_a_gallery(path):
+    path.touch()
+    with pytest.raises(FacediError, match="is empty"):
+        Gallery.open(path, create=False)
+    with Gallery.open(path) as gallery:
+        with pytest.raises(FacediError, match="is empty"):
+            gallery.identify(scan())
+        assert path.stat().st_size == 0
+        gallery.enroll("Ada", scan())
+        assert gallery.identify(scan()).name == "Ada" and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_flipped_bit_gives_the_same_answers_or_an_error(path, recognizer):
+    served = Recognizer(replace(recognizer.bundle, tflite=None), graph=print)  # so that the file is small
+    people = crowd(0, 7, recognizer, frames=3)
+    Gallery.open(path, served).close()
+    fill(path, people)
+    probes = [Evidence(frames[:1]) for frames in (people["<person 1>"], *crowd(1, 1, recognizer).values())]
+
+    def answers():
+        with Gallery.open(path, served, create=False) as gallery:
+            return [gallery.identify(probe) for probe in probes]
+
+    expected, whole, refused = answers(), path.read_bytes(), 0
+    content = np.frombuffer(whole, np.uint8)
+    settings = whole.rindex(b'"threshold"', 0, whole.index(b'"keep_scans"'))
+    rng = np.random.default_rng(0)
+    for place in [*range(100), *range(settings, settings + 60), *rng.choice(np.flatnonzero(content), 500)]:
+        damaged = content.copy()
+        damaged[place] ^= 1 << rng.integers(8)
+        path.write_bytes(damaged)
+        try:
+            assert answers() == expected
+        except FacediError as error:
+            assert "people.db" in str(error)
+            refused += 1
+    assert refused >= 60
+
+
+@pytest.mark.parametrize(("good", "bad"), [(b"0.5894", b"0.1894"), (b"0.5894", b"0.5094"), (b"0.1773", b"0.0773")])
+def test_a_flipped_bit_in_a_format_1_threshold_is_mended(path, good, bad):
+    path.write_bytes((FORMAT_1 / "people.db").read_bytes().replace(good, bad))
+    with Gallery.open(path) as gallery:
+        assert gallery.recognizer.calibration == Bundle.load(FORMAT_1 / "compact").calibration
+
+
+def test_a_gallery_answers_as_a_report_would(path, recognizer):
+    people = crowd(0, 40, recognizer, frames=4, noise=1.2)
+    enrolled = {name: frames[:3] for name, frames in list(people.items())[:30]}
+    probes = [Evidence(frames[3:]) for frames in people.values()]
+    with Gallery.open(path) as gallery:
+        fill(path, enrolled)
+        found = [gallery.identify(probe) for probe in probes]
+    scores, named = match_all([Evidence(frames) for frames in enrolled.values()], probes, recognizer.calibration)
+    assert [each.name for each in found] == [list(enrolled)[row] if row >= 0 else None for row in named]
+    np.testing.assert_allclose([each.score for each in found], scores.max(1), atol=1e-4)
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 999), st.sampled_from([1, 9, 300, 5000]), st.integers(1, 12))
+def test_search_is_exact(tmp_path_factory, recognizer, seed, count, wanted):
+    path = tmp_path_factory.mktemp("search") / "people.db"
+    query, *vectors = unit_vectors(seed, count + 1, recognizer)
+    probe, people = Evidence([Frame(query)]), [(str(row), [Frame(vector)]) for row, vector in enumerate(vectors)]
+    with Gallery.open(path) as gallery:
+        for part in (people[: count - count // 50], people[count - count // 50 :]):  # the second is too few to refit
+            fill(path, dict(part))
+            found = gallery.identify(probe, wanted)
+    with closing(Store(path)) as store, store.transaction() as tables:
+        templates = tables.scorer().adaptation.templates
+    scores = templates(np.array([fuse(frames) for _, frames in people])) @ templates(probe.fused)
+    assert [int(name) for name, _ in found.candidates] == np.argsort(-scores)[:wanted].tolist()

@@ -1,10 +1,13 @@
 import json
 import subprocess
+from dataclasses import replace
 
 import grpc
 import pytest
 
-from facedi_tf import FacediError, Gallery, Recognizer, Scan
+from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
+from facedi_tf.recognition import serving
+from facedi_tf.recognition.recognizer import ServerError
 from tests.faces import facedi, save_frame, scan, shot
 from tests.prediction_service import Service, serve
 
@@ -30,18 +33,45 @@ def test_the_served_model_matches_the_local_one(service, recognizer, tmp_path):
 
 
 def test_server_faults_are_explained(service, monkeypatch):
+    monkeypatch.setattr(serving, "_RETRY_SECONDS", ())
     with serve(service) as address:
         with pytest.raises(FacediError, match="no model named 'other'"):
             Recognizer.connect(address, model_name="other")
-        remote = Recognizer.connect(address)
-        monkeypatch.setattr(service, "version", 2)
-        with pytest.raises(FacediError, match="at version 1; connect again"):
-            remote.embed(scan())
         monkeypatch.setattr(service, "delay", 1)
         with pytest.raises(FacediError, match="no answer within 0.2 s"):
             Recognizer.connect(address, timeout=0.2)
     with pytest.raises(FacediError, match=f"{address}: cannot reach"):
         Recognizer.connect(address)
+
+
+def test_a_new_version_is_followed_only_if_it_is_the_same_model(service, monkeypatch):
+    with serve(service) as address:
+        remote = Recognizer.connect(address, timeout=60)
+        before = remote.embed(scan())
+        monkeypatch.setattr(service, "version", 2)
+        assert remote.embed(scan()) @ before > 0.9999
+        monkeypatch.setattr(service, "version", 3)
+        monkeypatch.setattr(service, "manifest", replace(remote.bundle, fingerprint="another").manifest)
+        for _ in range(2):
+            with pytest.raises(ServerError, match="now serves another model"):
+                remote.embed(scan())
+
+
+@pytest.mark.parametrize("status", [grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.UNAVAILABLE])
+def test_an_overloaded_server_is_tried_again_and_never_blamed_on_the_scan(service, monkeypatch, status):
+    monkeypatch.setattr(serving, "_RETRY_SECONDS", (0.001,) * 3)
+    with serve(service) as address:
+        remote = Recognizer.connect(address, timeout=60)
+        monkeypatch.setattr(service, "refusals", [status] * 3)
+        assert remote.verify(scan(), scan(0, 1))
+        monkeypatch.setattr(service, "refusals", [status] * 99)
+        with pytest.raises(ServerError, match="overloaded"):
+            remote.verify([scan(), scan(0, 1)], scan())
+
+
+def test_a_scan_past_the_servers_limit_is_the_scans_fault(service):
+    with serve(service, largest_message=10_000) as address, pytest.raises(ScanError, match="too large"):
+        Recognizer.connect(address, timeout=60).embed(scan())
 
 
 def test_tls(service, recognizer, tmp_path):

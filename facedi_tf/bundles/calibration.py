@@ -26,7 +26,7 @@ class Calibration:
     @classmethod
     def fit(cls, impostor_scores: np.ndarray, false_match_rate: float = FALSE_MATCH_RATE) -> "Calibration":
         """The stricter of the scores' own quantile and the normal tail, which reaches past the pairs at hand."""
-        _check_rate(false_match_rate)
+        check_rate(false_match_rate)
         if len(impostor_scores) < _FEWEST_PAIRS:
             raise FacediError(
                 f"a threshold needs {_FEWEST_PAIRS} pairs of different people, got {len(impostor_scores)}"
@@ -57,7 +57,7 @@ class Calibration:
         """The same impostor scores, cut at another rate."""
         if false_match_rate == self.false_match_rate:
             return self
-        _check_rate(false_match_rate)
+        check_rate(false_match_rate)
         threshold = math.tanh(self.centre + reach(self.spread, false_match_rate / _MARGIN))
         return Calibration(threshold, self.spread, false_match_rate)
 
@@ -85,7 +85,7 @@ def reach(spread: float, rate: float, pairs: float = math.inf) -> float:
     return math.asinh(math.sqrt(math.expm1(min(squared * spread**2 / (1 + spread**2 / 2), 30))))
 
 
-def _check_rate(false_match_rate: float) -> None:
+def check_rate(false_match_rate: float) -> None:
     if not _LEAST_RATE <= false_match_rate < 0.5:
         raise FacediError(f"the false-match rate must be between {_LEAST_RATE} and 0.5, got {false_match_rate}")
 

@@ -1,32 +1,39 @@
-"""The commands that work on scans and galleries."""
+"""The commands that recognise people."""
 
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from facedi_tf.cli import options
-from facedi_tf.cli.batch import Answer, each_scan, show
+from facedi_tf.cli import care, options
+from facedi_tf.cli.batch import Answer, each_scan, report, scan_paths, show
 from facedi_tf.cli.console import Exit
 from facedi_tf.cli.options import chosen_model
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition import Gallery, Recognizer
+from facedi_tf.recognition.gallery import Enrolment, Identification, PoorScans, Status, clean_name
+from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan, read_scan
 
 
 def register(commands: options.Commands) -> None:
     options.add_files(commands.add("embed", embed, "print each scan's embedding", options.scans, options.model))
     command = commands.add("verify", verify, "say whether two scans show one person", options.scans, options.model)
-    command.add_argument("scans", type=Path, nargs=2, metavar="SCAN")
-    command = commands.add(
-        "enroll", enroll, "add scans of a person to a gallery", options.gallery, options.scans, options.model
-    )
+    command.add_argument("scans", type=Path, nargs=2, metavar="SCAN", help="a file, or a folder of one person's")
+
+    with_a_gallery = options.gallery, options.scans, options.model
+    command = commands.add("enroll", enroll, "add scans of a person to a gallery", *with_a_gallery)
     command.add_argument("name")
     options.add_files(command)
-    options.add_files(
-        commands.add("identify", identify, "say who each scan shows", options.gallery, options.scans, options.model)
+    command.add_argument("--force", action="store_true", help="even if the scans look like someone else")
+    command.add_argument(
+        "--keep-scans", action="store_const", const=True, help="for a new gallery: keep face crops, for upgrades"
     )
-    commands.add("list", list_people, "list the people in a gallery", options.gallery)
-    commands.add("remove", remove, "erase a person from a gallery", options.gallery).add_argument("name")
+    command = commands.add("identify", identify, "say who each scan shows", *with_a_gallery)
+    options.add_files(command)
+    command.add_argument("--one-person", action="store_true", help="the scans show one person: give one answer")
+    care.register(commands)
+
     command = commands.add("inspect", inspect, "draw what the model saw in a scan", options.scans, options.model)
     command.add_argument("scan", type=Path)
     command.add_argument("--output", type=Path, help="default: <scan's name>.inspect.jpg, in the current folder")
@@ -43,51 +50,107 @@ def embed(arguments: Namespace) -> int:
 
 
 def verify(arguments: Namespace) -> int:
-    recognizer = chosen_model(arguments) or Recognizer.load()
-    result = recognizer.verify(*(read_scan(path, arguments.camera, arguments.units) for path in arguments.scans))
+    recognizer, reader = chosen_model(arguments) or Recognizer.load(), _Reader(arguments)
+    sides = (reader.one_person(recognizer, [path]) for path in arguments.scans)
+    result = recognizer.verify(*sides)
     verdict = "match" if result.match else "no match"
     show(arguments, asdict(result), f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})")
-    return Exit.OK if result.match else Exit.NO
+    return max(reader.status, Exit.OK if result.match else Exit.NO)
 
 
 def enroll(arguments: Namespace) -> int:
-    with Gallery.open(arguments.gallery, chosen_model(arguments)) as gallery:
+    name, reader = clean_name(arguments.name), _Reader(arguments)
+    with Gallery.open(arguments.gallery, chosen_model(arguments), keep_scans=arguments.keep_scans) as gallery:
+        try:
+            done = gallery.enroll(name, reader.scans(arguments.scans), arguments.force)
+        except ScanError as error:
+            if not reader.files:  # and the reader has said why
+                return Exit.ERROR
+            errors = error.refused if isinstance(error, PoorScans) else [error.about(reader.title(arguments.scans))]
+            return max(report(arguments, each) for each in errors)
+        notes = list(_notes(done, gallery.status()))
+    status = max([reader.status, *(report(arguments, error) for error in done.refused)])
+    refused = {error.source for error in done.refused}
+    fields = {"enrolled": arguments.name, "already_enrolled_as": done.already_enrolled_as, "notes": notes}
+    for file in (file for file in reader.files if file not in refused):
+        show(arguments, {"file": file} | fields, f"{file}: enrolled as {arguments.name}")
+    if notes and not arguments.json:
+        show(arguments, {}, *notes)
+    return status
 
-        def answer(scan: Scan) -> Answer:
-            gallery.enroll(arguments.name, scan)
-            return {"enrolled": arguments.name}, f"enrolled as {arguments.name}", True
 
-        return each_scan(arguments, answer)
+def _notes(done: Enrolment, status: Status) -> Iterator[str]:
+    if done.repeated:
+        yield f"Repeated scans are stored once, so {done.stored} of these {done.stored + done.repeated} were added."
+    if done.weak_match:
+        yield f"These scans do not match the earlier ones of {done.name}; check them with `facedi list --scans`."
+    if other := done.already_enrolled_as:
+        yield (
+            f"This face is already enrolled as {other}, and gets neither name while it fits both. "
+            "If they are one person, join them with `facedi rename`."
+        )
+    if status.scans == done.stored:
+        yield care.keeping(status) + ("" if status.keeps_scans else " Or start the gallery with --keep-scans.")
 
 
 def identify(arguments: Namespace) -> int:
-    with Gallery.open(_existing(arguments.gallery), chosen_model(arguments)) as gallery:
-
-        def answer(scan: Scan) -> Answer:
-            found = gallery.identify(scan)
-            detail = (
-                "nobody is enrolled"
-                if found.score is None
-                else f"score {found.score:.3f}, threshold {found.threshold:.3f}"
-            )
-            fields = asdict(found) | {"candidates": [candidate._asdict() for candidate in found.candidates]}
-            return fields, f"{found.name or 'unknown'} ({detail})", found.name is not None
-
-        return each_scan(arguments, answer)
-
-
-def list_people(arguments: Namespace) -> int:
-    with Gallery.open(_existing(arguments.gallery)) as gallery:
-        for name, count in gallery.scan_counts().items():
-            show(arguments, {"name": name, "scans": count}, f"{name} ({count} scan{'s' * (count != 1)})")
-    return Exit.OK
+    with Gallery.open(arguments.gallery, chosen_model(arguments), create=False) as gallery:
+        if not arguments.one_person:
+            return each_scan(arguments, lambda scan: _answer(gallery.identify(scan)))
+        reader = _Reader(arguments)
+        try:
+            evidence = reader.one_person(gallery.recognizer, arguments.scans)
+        except ScanError as error:
+            return report(arguments, error)
+        fields, text, named = _answer(gallery.identify(evidence))
+    fields |= {"files": reader.files, "frames": evidence.frames}
+    show(arguments, fields, f"{reader.title(arguments.scans)}: {text}")
+    return max(reader.status, Exit.OK if named else Exit.NO)
 
 
-def remove(arguments: Namespace) -> int:
-    with Gallery.open(_existing(arguments.gallery)) as gallery:
-        gallery.remove(arguments.name)
-    show(arguments, {"removed": arguments.name}, f"removed {arguments.name}")
-    return Exit.OK
+def _answer(found: Identification) -> Answer:
+    detail = (
+        "nobody is enrolled" if found.score is None else f"score {found.score:.3f}, threshold {found.threshold:.3f}"
+    )
+    if found.ambiguous:
+        detail += f"; too like both {found.candidates[0].name} and {found.candidates[1].name}"
+    fields = {key: getattr(found, key) for key in ("name", "score", "threshold", "ambiguous")}
+    fields["candidates"] = [candidate._asdict() for candidate in found.candidates]
+    return fields, f"{found.name or 'unknown'} ({detail})", bool(found)
+
+
+@dataclass
+class _Reader:
+    """Reads one person's files, one at a time. Those that cannot be read are reported, and the rest still count."""
+
+    arguments: Namespace
+    files: list[str] = field(default_factory=list)
+    status: Exit = Exit.OK
+
+    def scans(self, given: list[Path]) -> Iterator[Scan]:
+        for path in scan_paths(given):
+            try:
+                if isinstance(path, ScanError):
+                    raise path
+                scan = read_scan(path, self.arguments.camera, self.arguments.units)
+            except ScanError as error:
+                self.status = report(self.arguments, error)
+            else:
+                self.files.append(scan.source)
+                yield scan
+
+    def one_person(self, recognizer: Recognizer, given: list[Path]) -> Evidence:
+        if len(given) == 1 and not given[0].is_dir():  # with nothing else to go on, its error is the only one
+            self.files.append(str(given[0]))
+            return recognizer.evidence(read_scan(given[0], self.arguments.camera, self.arguments.units))
+        try:
+            return recognizer.evidence(self.scans(given))
+        except ScanError as error:
+            raise error.about(error.source or self.title(given)) from None
+
+    @staticmethod
+    def title(given: list[Path]) -> str:
+        return str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
 
 
 def inspect(arguments: Namespace) -> int:
@@ -111,9 +174,3 @@ def inspect(arguments: Namespace) -> int:
         f"{path}: confidence {face.confidence:.2f}, quality {face.quality:.2f}, turned {face.angle:.0f} degrees",
     )
     return Exit.OK
-
-
-def _existing(gallery: Path) -> Path:
-    if not gallery.is_file():
-        raise FacediError(f"{gallery}: no such gallery; `facedi enroll` makes one")
-    return gallery

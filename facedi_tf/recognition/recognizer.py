@@ -1,7 +1,8 @@
 """Scans -> embeddings and yes-or-no decisions."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,22 @@ from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.model import Graph, model_of
 from facedi_tf.recognition.scoring import Evidence, Frame, Seen
+from facedi_tf.recognition.scoring.strangers import pair_threshold
 from facedi_tf.scans import Scan
 
-Shown = Scan | Face | Evidence | Iterable[Scan | Face]  # one person, in one frame or several
+Frames = Scan | Face | Iterable[Scan | Face]  # of one person
+Shown = Frames | Evidence
+
+
+class ServerError(FacediError):
+    """The model's server is busy, gone or changed. It says nothing about the scan."""
+
+
+@dataclass(frozen=True, eq=False)
+class _SignedFace(Face):
+    """An old gallery keeps an old model, and must not be fooled by a face that the shipped one embedded."""
+
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,11 +74,20 @@ class Recognizer:
                 "this bundle has no threshold yet; set one on people it did not train on, "
                 "with `facedi evaluate FOLDER --model BUNDLE --calibrate 0.001`"
             )
+        self.bundle.calibration.check(self.bundle.folder or "the model")
         return self.bundle.calibration
+
+    def calibrated(self, calibration: Calibration) -> "Recognizer":
+        """The same running model, with another threshold."""
+        if calibration == self.bundle.calibration:
+            return self
+        other = copy.copy(self)
+        other.bundle = replace(self.bundle, calibration=calibration)
+        return other
 
     def analyse(self, scan: Scan) -> Face:
         """The embedding with the face's pose, nose tip and quality. Raises `ScanError` if there is no face."""
-        return self.model.analyse(_checked(scan))
+        return self._signed(self.model.analyse(_checked(scan)))
 
     def embed(self, scan: Scan) -> np.ndarray:
         """A float32 vector of unit length. Raises `ScanError` if there is no face."""
@@ -72,54 +95,77 @@ class Recognizer:
 
     def faces(self, scan: Scan, search: bool = True) -> list[Face]:
         """Every face in view, nearest first. `search=False` takes the scan's units and axes as given."""
-        return self.model.faces(_checked(scan), search)
+        return [self._signed(face) for face in self.model.faces(_checked(scan), search)]
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
         """The face that is now about where `face` was in an earlier upright frame, or None. It may be another's."""
-        return self.model.follow(_checked(scan), face)
+        found = self.model.follow(_checked(scan), face)
+        return found and self._signed(found)
 
     def verify(self, scan: Shown, other: Shown) -> Verification:
         """Whether two scans, faces or lists of them show one person."""
-        threshold = self.calibration.threshold
-        score = float(self.evidence(scan).embedding @ self.evidence(other).embedding)
+        calibration, these, those = self.calibration, self.evidence(scan), self.evidence(other)
+        score, threshold = float(these.embedding @ those.embedding), pair_threshold(these, those, calibration)
         return Verification(score, threshold, score >= threshold)
 
     def evidence(self, shown: Shown) -> Evidence:
-        """Fuse frames of one person. Raises `ScanError` if none has a face, or if they show several people."""
-        return shown if isinstance(shown, Evidence) else self.fuse(self.seen_in(shown))
+        """Fuse frames of one person, leaving out those with no face.
 
-    def fuse(self, frames: Sequence[Seen]) -> Evidence:
-        evidence = Evidence(frames)
-        if len(frames) > 1 and evidence.shows_several_people(self.calibration):
-            raise several_people(frames)
+        Raises `ScanError` if that is all of them, or if they show several people.
+        """
+        if isinstance(shown, Evidence):
+            if self._is_foreign(shown.best):
+                raise FacediError("these frames were embedded by another model; was the gallery upgraded?")
+            evidence, failure = shown, None
+        else:
+            evidence, failure = self._fused(shown)
+        if not evidence.frames:
+            raise failure or ScanError("no frames were given", code="no_face")
+        if evidence is not shown and evidence.frames > 1 and evidence.shows_several_people(self.calibration):
+            raise several_people()
         return evidence
 
-    def seen_in(self, shown: Scan | Face | Iterable[Scan | Face]) -> list[Seen]:
-        """The face in each frame. Frames without one are left out, unless that is all of them."""
-        several = isinstance(shown, Iterable) and not isinstance(shown, str | bytes | np.ndarray)
-        frames, errors = [], []
-        for item in shown if several else [shown]:
+    def face_in(self, item: Scan | Face) -> Face:
+        """A scan's face. A face is taken as it is, unless another model embedded it."""
+        if not isinstance(item, Face):
+            return self.analyse(item)
+        if (face := self.follow(item.scan, item) if self._is_foreign(item) else item) is None:
+            raise ScanError("another model found this face, and this one does not", item.scan.source, "no_face")
+        return face
+
+    def _fused(self, frames: Frames) -> tuple[Evidence, ScanError | None]:
+        evidence, failure = Evidence(), None
+        for item in each_of(frames):
             try:
-                frames.append(item if isinstance(item, Face) else self._seen(item))
+                evidence.add(self._seen(item))
             except ScanError as error:
-                errors.append(error)
-        if not frames:
-            raise errors[0] if errors else ScanError("no frames were given", code="no_face")
-        return frames
+                failure = failure or error
+        return evidence, failure
 
-    def _seen(self, scan: Scan) -> Seen:
+    def _seen(self, item: Scan | Face) -> Seen:
         try:
-            return self.analyse(scan)
+            return self.face_in(item)
         except ScanError:
-            if self.model.finds_pose or scan.nose_tip is None:
+            if self.model.finds_pose or isinstance(item, Face) or item.nose_tip is None:
                 raise
-        return Frame(self.embed(scan))  # a thesis model needs only the landmark
+            return Frame(self.embed(item))  # a thesis model needs only the landmark
+
+    def _is_foreign(self, face: object) -> bool:
+        return isinstance(face, _SignedFace) and face.fingerprint != self.bundle.fingerprint
+
+    def _signed(self, face: Face) -> Face:
+        parts = {part.name: getattr(face, part.name) for part in fields(Face)}
+        return _SignedFace(**parts, fingerprint=self.bundle.fingerprint)
 
 
-def several_people(frames: Sequence[Seen]) -> ScanError:
-    source = next((frame.scan.source for frame in frames if isinstance(frame, Face)), "")
-    others = " and the frames with it" if source else ""
-    return ScanError("these frames show more than one person; give one person's", source + others, "several_people")
+def each_of(frames: Frames) -> Iterable[Scan | Face]:
+    """A path or an array is one wrong thing, and not a list of them."""
+    several = isinstance(frames, Iterable) and not isinstance(frames, str | bytes | np.ndarray)
+    return frames if several else [frames]  # type: ignore[return-value, list-item]
+
+
+def several_people(source: str = "") -> ScanError:
+    return ScanError("the frames show more than one person", source, "several_people")
 
 
 def _checked(scan: Scan) -> Scan:

@@ -25,6 +25,10 @@ class Adaptation:
     trust: float = 0  # that the people's mean is not their own faces; this much of its direction is taken away
     shared: float = 0  # the share of an embedding that everyone has in common
 
+    @property
+    def width(self) -> int:
+        return self.slopes.shape[1]
+
     def templates(self, fused: np.ndarray) -> np.ndarray:
         """Unit vectors whose dot products are the scores, from `Evidence.fused` or rows of them."""
         usual, least, most = self.poses

@@ -44,7 +44,9 @@ class Trial:
             centre=float(scores.mean()),
             spread=max(float(scores.std()), _tail_spread(scores)),
             pairs=len(people) * min((len(people) - 1) / 2, _PAIRS_A_PERSON),
-            own_scores=np.percentile(np.concatenate(own), _PERCENTILES).tolist() if len(own) >= _FEWEST_OWN_PEOPLE else (),
+            own_scores=np.percentile(np.concatenate(own), _PERCENTILES).tolist()
+            if len(own) >= _FEWEST_OWN_PEOPLE
+            else (),
         )
 
 

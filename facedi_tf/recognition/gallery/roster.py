@@ -1,0 +1,84 @@
+"""Keeping each person's fused embedding, the adaptation and the search blocks in step with the scans."""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator
+
+import numpy as np
+
+from facedi_tf.recognition.gallery.index import codes_of, people_a_block
+from facedi_tf.recognition.gallery.tables import Entry, Tables
+from facedi_tf.recognition.scoring import Evidence, Scorer
+from facedi_tf.recognition.scoring.evidence import fuse
+from facedi_tf.recognition.scoring.scorer import teachers
+
+_GROWTH_BEFORE_REFITTING = 1 / 32  # a fit rewrites every block, so a large gallery must not do it at each enrolment
+
+
+def add(tables: Tables, entries: Collection[Entry]) -> None:
+    if not entries:
+        return
+    state = tables.state
+    state.scans += tables.save_entries(entries)
+    state.unlearned += len(entries)
+    changed = {}
+    for name in dict.fromkeys(entry.name for entry in entries):
+        if (number := tables.person_id(name)) is None:
+            number, state.people = state.people, state.people + 1
+        frames = [entry.frame for entry in tables.entries(name)]
+        changed[number] = fuse(frames)
+        tables.save_people([(number, name, len(frames), changed[number])])
+    if state.unlearned > _GROWTH_BEFORE_REFITTING * state.scans:
+        _refit(tables)
+    else:
+        _update_blocks(tables, changed)
+    tables.save_state()
+
+
+def rebuild(tables: Tables) -> None:
+    """Make everything again from the scans, so that nothing is left of those that are gone."""
+    state = tables.state
+    state.people, state.scans, state.damaged_scans = 0, 0, []
+
+    def people(entries: Iterable[Entry]) -> Iterator[tuple[int, str, int, np.ndarray]]:
+        for name, theirs in itertools.groupby(entries, lambda entry: entry.name):
+            frames = [entry.frame for entry in theirs]
+            yield state.people, name, len(frames), fuse(frames)
+            state.people, state.scans = state.people + 1, state.scans + len(frames)
+
+    tables.db.execute("DELETE FROM people")
+    tables.save_people(people(tables.entries(damaged=state.damaged_scans)))
+    _refit(tables)
+    tables.save_state()
+
+
+def _refit(tables: Tables) -> None:
+    state = tables.state
+    state.unlearned, state.adaptation_checksum, state.block_checksums = 0, 0, []
+    for table in ("adaptation", "blocks"):
+        tables.db.execute(f"DELETE FROM {table}")
+    if not state.people:
+        return
+    counts = np.array([count for (count,) in tables.db.execute("SELECT frames FROM people ORDER BY id")])
+    names, _ = tables.people(teachers(counts).tolist())
+    people = [Evidence(entry.frame for entry in tables.entries(name, damaged=[])) for name in names]
+    if not all(person.frames for person in people):
+        return rebuild(tables)  # which sets the damaged scans aside
+    scorer = Scorer.fit(people, state.calibration)
+    tables.save_scorer(scorer)
+    size = people_a_block(scorer.adaptation.width)
+    for number, start in enumerate(range(0, state.people, size)):
+        _, fused = tables.people(range(start, min(start + size, state.people)))
+        tables.save_block(number, codes_of(scorer.adaptation.templates(fused)))
+
+
+def _update_blocks(tables: Tables, changed: dict[int, np.ndarray]) -> None:
+    adaptation, state = tables.scorer().adaptation, tables.state
+    size = people_a_block(adaptation.width)
+    for number, members in itertools.groupby(sorted(changed), lambda person: person // size):
+        codes = np.zeros((min(size, state.people - number * size), adaptation.width), np.int8)
+        if number < len(state.block_checksums):
+            known = tables.block(number)
+            codes.flat[: len(known)] = known
+        for person in members:
+            codes[person % size] = codes_of(adaptation.templates(changed[person]))
+        tables.save_block(number, codes)
