@@ -11,6 +11,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,8 +93,8 @@ class Tables:
         content = vars(self.state) | {"calibration": asdict(self.state.calibration)}
         blocks = np.array(content.pop("block_checksums"), "<u4").tobytes()
         text = json.dumps(content)
-        self.db.execute("REPLACE INTO state (rowid, content, block_checksums, checksum) VALUES (1, ?, ?, ?)",
-                        (text, blocks, _checksum(text.encode(), blocks)))  # fmt: skip
+        values = text, blocks, _checksum(text.encode(), blocks)
+        self.db.execute("REPLACE INTO state (rowid, content, block_checksums, checksum) VALUES (1, ?, ?, ?)", values)
 
     def bundle(self, with_model: bool = True) -> Bundle:
         """The model that made the embeddings, with the calibration that it came with."""
@@ -158,9 +159,12 @@ class Tables:
 
     def save_people(self, people: Iterable[tuple[int, str, int, np.ndarray]]) -> None:
         """From each one's id, name, number of frames and `Evidence.fused`."""
-        packed = ((*person, fused.astype("<f4").tobytes()) for *person, fused in people)
-        rows = ((number, name, count, blob, _checksum(name.encode(), blob)) for number, name, count, blob in packed)
-        self.db.executemany("REPLACE INTO people VALUES (?, ?, ?, ?, ?)", rows)
+
+        def row(number: int, name: str, frames: int, fused: np.ndarray) -> tuple[Any, ...]:
+            vector = fused.astype("<f4").tobytes()
+            return number, name, frames, vector, _checksum(name.encode(), vector)
+
+        self.db.executemany("REPLACE INTO people VALUES (?, ?, ?, ?, ?)", starmap(row, people))
 
     def block(self, number: int) -> np.ndarray:
         row = self.db.execute("SELECT codes FROM blocks WHERE id = ?", (number,)).fetchone()

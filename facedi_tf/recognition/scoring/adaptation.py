@@ -38,7 +38,8 @@ class Adaptation:
 
     @classmethod
     def none(cls, width: int) -> "Adaptation":
-        return cls(*(np.zeros(shape, "f4") for shape in ((POSE_TERMS, width), (3, POSE_TERMS), (0, width), (0, width))))
+        no_directions = np.zeros((0, width), "f4")
+        return cls(np.zeros((POSE_TERMS, width), "f4"), np.zeros((3, POSE_TERMS), "f4"), no_directions, no_directions)
 
     @classmethod
     def fit(cls, people: Sequence[Looks]) -> "Adaptation":
