@@ -26,10 +26,17 @@ def read_stl(file: BinaryIO) -> Surface:
         file.seek(0)
         file.readline(limits.HEADER_BYTES)  # the solid's name
         blocks = (block.lower().decode("latin-1") for block in text.blocks(file))
-        corners = np.concatenate([text.columns(_VERTEX.findall(block), (0, 1, 2)) for block in blocks])
+        corners = np.concatenate([_parsed(_VERTEX.findall(block)) for block in blocks])
     if len(corners) == 0 or len(corners) % 3:
         raise ScanError("is cut short or is not an STL file: it holds no whole triangles")
     return _merged(corners)
+
+
+def _parsed(rows: list[str]) -> np.ndarray:
+    """Each vertex is written about six times, and parsed once."""
+    numbers: dict[str, int] = {}
+    order = [numbers.setdefault(row, len(numbers)) for row in rows]
+    return text.columns(numbers, (0, 1, 2))[order]
 
 
 def _merged(corners: np.ndarray) -> Surface:
