@@ -66,6 +66,7 @@ def test_a_ros_region_of_interest_moves_the_centre():
         (FORMS["typed.yaml"].replace("500.5", "500,5"), "plain number"),
         ("K: [1, 2", "YAML on line 1"),
         ("a: &a [*a]", "YAML"),
+        ("a: &a [1]\nb: [" + "*a, " * 99 + "]", "aliases"),
         ({"K": [0] * 9}, "never calibrated"),
         ({"K": [910, 0, 640, 0, 910, 360, 0, 0, 1]}, "no width and height"),
         ({"K": [500, 505, 321, 239, 0, 0, 0, 0, 1]}, "must be"),

@@ -30,7 +30,9 @@ def scan_paths(given: Iterable[Path]) -> Iterator[Path | ScanError]:
         failures: list[OSError] = []
         found = list(filter(is_scan_file, files_under(path, failures.append)))
         yield from (ScanError(str(failure.strerror), failure.filename) for failure in failures)
-        yield from found or ([] if failures else [ScanError("no scans in this folder", str(path))])
+        yield from found
+        if not found and not failures:
+            yield ScanError("no scans in this folder", str(path))
 
 
 def each_scan(arguments: Namespace, answer: Callable[[Scan], Answer]) -> int:

@@ -3,6 +3,7 @@
 Whatever could change the geometry is either understood or refused.
 """
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -29,7 +30,8 @@ _ABOUT_THE_LENS = r".*(distor[st]|coef|radial|tangential).*|dist(?!ance).*"
 _DEPTH_SCALE = r"depth(map|value)?(scale|units?|factor).*|valuescale"
 _STREAM = re.compile(r"(depth|colou?r|rgb|ir)(?:camera|image)?(.+)")
 
-_MOST_NESTING = 6
+_MOST_CAMERAS = 100  # that are looked at; `rostopic echo` repeats one many times a second
+_MOST_FIELDS = 200
 _MOST_NUMBERS = 16
 _MOST_SKEW = 0.01  # as a share of the focal length
 _LEAST_FOCAL = 0.1  # as a share of the width: a field of 157 degrees
@@ -48,11 +50,11 @@ def by_plain_key(pairs: Iterable[tuple[Any, Any]]) -> Fields:
 
 def camera(document: Any, size: Size | None) -> Camera:
     """The depth camera in a parsed file, which may describe other cameras too."""
-    sections = dict(_sections(document, "", {}, set()))
+    sections = dict(itertools.islice(_sections(document, "", {}), _MOST_CAMERAS))
     if not sections:
         raise ScanError(f"has no intrinsics; {_EXPECTED}")
     if len(sections) == 1:
-        return _camera(*sections.values(), size)
+        return _camera(sections.popitem()[1], size)
     fitting = [name for name, fields in sections.items() if size and _size(fields) in (size, None)]
     names = fitting or [name for name in sections if "depth" in name] or list(sections)
     cameras = {_camera(sections[name], size) for name in names}
@@ -70,39 +72,42 @@ def depth_scale(document: Any) -> float | None:
     return None if value is None else metres_per_unit(_number(value, "depth_scale"))
 
 
-def _sections(node: Any, name: str, inherited: Fields, seen: set[int]) -> Iterator[tuple[str, Fields]]:
+def _sections(node: Any, name: str, inherited: Fields) -> Iterator[tuple[str, Fields]]:
     """Each group of fields that holds intrinsics, with what the groups around it say."""
-    if id(node) in seen or name.count(".") > _MOST_NESTING:  # YAML's aliases can repeat a node without end
-        return
-    seen.add(id(node))
     if isinstance(node, list):
         for index, item in enumerate(node):
             if isinstance(item, dict | list):
-                yield from _sections(item, f"{name}.{index}" if index else name, inherited, seen)
+                yield from _sections(item, f"{name}.{index}" if index else name, inherited)
     elif isinstance(node, dict):
         own, streams = _by_stream(node)
-        matrix = next((own[key] for key in _keys(own, _MATRIX)), None)
-        if "fx" in own or (matrix and not (isinstance(matrix, dict) and "data" not in matrix)):
+        if _has_intrinsics(own):
             yield name, inherited | own
         around = inherited | {key: own[key] for key in own if _matters(key) and not re.fullmatch(_MATRIX, key)}
+        if len(around) > _MOST_FIELDS:
+            raise ScanError("has too many fields to be a camera file")
         for stream, fields in streams.items():
-            yield from _sections(fields, f"{name}.{stream}", around, set())
+            yield from _sections(fields, f"{name}.{stream}", around)
         for key, value in own.items():
-            yield from _sections(value, f"{name}.{key}", around, seen)
+            yield from _sections(value, f"{name}.{key}", around)
 
 
 def _by_stream(fields: Fields) -> tuple[Fields, dict[str, Fields]]:
     """Orbbec's tools write `depth_intrinsic`, `depth_distortion`, `rgb_intrinsic` and so on, side by side."""
-    own, streams = {}, {}  # type: Fields, dict[str, Fields]
+    own: Fields = {}
+    streams: dict[str, Fields] = {}
     for key, value in fields.items():
         match = _STREAM.fullmatch(key)
         if match and _matters(match[2]) and not re.fullmatch(_DEPTH_SCALE, key):
             streams.setdefault(match[1], {})[match[2]] = value
         else:
             own[key] = value
-    if "fx" in own or any(isinstance(own[key], list) for key in _keys(own, _MATRIX)):
-        own |= streams.pop("depth") if not _keys(streams.get("depth", {"fx": 0}), f"fx|{_MATRIX}") else {}
+    if "depth" in streams and _has_intrinsics(own) and not _keys(streams["depth"], f"fx|{_MATRIX}"):
+        own |= streams.pop("depth")  # such as `depth_width` beside a plain `fx`
     return own, streams
+
+
+def _has_intrinsics(fields: Fields) -> bool:
+    return "fx" in fields or any(_is_list(fields[key]) for key in _keys(fields, _MATRIX))
 
 
 def _camera(fields: Fields, image_size: Size | None) -> Camera:

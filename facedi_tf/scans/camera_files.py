@@ -19,6 +19,7 @@ from facedi_tf.scans.camera_fields import Size
 NO_CAMERA = "a depth image needs its intrinsics: pass a camera file, or put camera.json beside it"
 _NAMES = ("camera.json", "camera.yaml", "camera.yml", "camera_info.yaml")
 _FOLDERS_SEARCHED = 3
+_MOST_ALIASES = 8
 _METADATA_ROW = re.compile(r'^"?([A-Za-z][^,;\t"\r\n]*)"?[,;\t]([^\r\n]*)', re.MULTILINE)
 
 
@@ -121,6 +122,14 @@ def _from_yaml(text: str) -> list[Any]:
 
     class Loader(yaml.BaseLoader):
         """Leaves values as text, and passes over tags such as OpenCV's, so it builds no objects."""
+
+        aliases = 0
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            self.aliases += self.check_event(yaml.AliasEvent)
+            if self.aliases > _MOST_ALIASES:  # each can double the document
+                raise ScanError(f"has more YAML aliases than the limit of {_MOST_ALIASES}")
+            return super().compose_node(parent, index)
 
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             return camera_fields.by_plain_key(self.construct_pairs(node, deep=True))

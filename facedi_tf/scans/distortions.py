@@ -16,7 +16,7 @@ _OPENCV = re.compile(r"|pinhole|opencv|fullopencv|plumbbob|rationalpolynomial|ra
 _TANGENTIAL_LAST = re.compile(r"(modified|inverse)brownconrady|1|2")
 _NONE = re.compile(r"none|0")
 _FISHEYE = re.compile(r".*(fisheye|equidistant|kannala|theta|omni).*|equi|kb4|5")
-_PREFIX = re.compile(r".*(distortion(model)?)(?=.)")
+_PREFIX = re.compile(r"^.*distortion(model)?(?=.)")
 
 _ORDER = ", ".join(OPENCV_ORDER)
 _GREATEST_TANGENTIAL = 0.05  # real lenses stay under 0.01; more is a radial term out of place
@@ -64,8 +64,8 @@ def _order_error(distortion: tuple[float, ...]) -> float:
     of a pixel.
     """
     angles = np.linspace(0, 2 * np.pi, 16)
-    ray = _EDGE_OF_VIEW * np.array([np.cos(angles), np.sin(angles)])
+    x, y = _EDGE_OF_VIEW * np.cos(angles), _EDGE_OF_VIEW * np.sin(angles)
     k1, k2, p1, p2, *others = distortion
-    radial = lens.distort(*ray, (k1, k2, 0, 0, *others))
+    radial = lens.distort(x, y, (k1, k2, 0, 0, *others))
     theirs = lens.distort(*radial, (0, 0, p1, p2, 0, 0, 0, 0))
-    return float(np.abs(np.subtract(theirs, lens.distort(*ray, distortion))).max())
+    return float(np.abs(np.subtract(theirs, lens.distort(x, y, distortion))).max())

@@ -1,6 +1,7 @@
 """Binary glTF 2: the meshes and points of its scene, where the scene puts them."""
 
 import base64
+import itertools
 import json
 import struct
 from collections.abc import Iterator
@@ -17,13 +18,16 @@ Json = dict[str, Any]
 _COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC3": 3, "MAT4": 16}
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
+_MOST_PARTS = 50_000
 _COMPRESSIONS = {"draco": "Draco", "meshopt": "meshopt", "gpu_instancing": "GPU instancing"}
 
 
 def read_glb(file: BinaryIO) -> Surface:
     model = _Model(file)
-    placed = list(model.primitives())
-    total = sum(model.document["accessors"][primitive["attributes"]["POSITION"]]["count"] for primitive, _, _ in placed)
+    placed = list(itertools.islice(model.primitives(), _MOST_PARTS + 1))
+    if len(placed) > _MOST_PARTS:
+        raise ScanError(f"has more parts than the limit of {_MOST_PARTS:,}")
+    total = sum(model.count(primitive) for primitive, _, _ in placed)
     limits.check_count(total)
     if total == 0:
         raise ScanError("holds no points: its scene has no meshes")
@@ -72,8 +76,12 @@ class _Model:
                 if "POSITION" in primitive["attributes"] and not is_lines:
                     yield primitive, node.get("weights", mesh.get("weights", [])), matrix
 
+    def count(self, primitive: Json) -> int:
+        return abs(self.document["accessors"][primitive["attributes"]["POSITION"]]["count"])
+
     def positions(self, primitive: Json, weights: list[float]) -> np.ndarray:
         positions = self._values(primitive["attributes"]["POSITION"])
+        limits.check_count(len(positions) * np.count_nonzero(weights))
         for weight, target in zip(weights, primitive.get("targets", []), strict=False):
             if weight and "POSITION" in target:
                 positions = positions + float(weight) * self._values(target["POSITION"])

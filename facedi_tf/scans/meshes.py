@@ -57,4 +57,4 @@ def surface_scan(surface: Surface, units: str | None) -> Scan:
 def _areas(corners: np.ndarray) -> np.ndarray:
     """0 for a triangle with a corner that is no reading: NaN, infinite or all zero."""
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-    return np.where(np.isfinite(areas) & corners.any(2).all(1), areas, 0)
+    return np.where(np.isfinite(areas) & np.all(np.any(corners, axis=2), axis=1), areas, 0)

@@ -22,7 +22,7 @@ def read_obj(file: BinaryIO) -> Surface:
         if not is_surely_dense(vertex_count, face_count) and (faces := _FACE.findall(lines)):
             triangles.append(_triangles(faces, lines, vertex_count))
             face_count += len(faces)
-        vertex_count += len(points[-1])
+        limits.check_count(vertex_count := vertex_count + len(points[-1]))
     if vertex_count == 0:
         raise ScanError("holds no points: it has no `v` lines")
     if not triangles or is_surely_dense(vertex_count, face_count):

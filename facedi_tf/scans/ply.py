@@ -49,6 +49,7 @@ def read_ply(file: BinaryIO) -> Surface:
         wanted.add("face")
     last = max(index for index, element in enumerate(elements) if element.name in wanted)
     elements = [element for element in elements[: last + 1] if element.count and element.properties]
+    limits.check_count(max(element.count for element in elements))
     values = dict(_from_text(file, elements) if encoding == "ascii" else _from_binary(file, elements))
 
     if not {"x", "y", "z"} <= values["vertex"].keys():

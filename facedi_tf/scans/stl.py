@@ -19,11 +19,12 @@ def read_stl(file: BinaryIO) -> Surface:
     start = limits.read_exactly(file, _HEADER_BYTES)
     if b"\0" in start or start[-1:] < b"\t":  # binary files too may start with "solid"
         count = int.from_bytes(start[-4:], "little")
-        limits.check_count(count)
+        limits.check_count(3 * count)
         content = limits.read_exactly(file, count * _TRIANGLE.itemsize)
         corners = np.frombuffer(content, _TRIANGLE)["corners"].reshape(-1, 3)
     else:
         file.seek(0)
+        limits.check_marks(file, b"vertex", b"VERTEX")
         file.readline(limits.HEADER_BYTES)  # the solid's name
         blocks = (block.lower().decode("latin-1") for block in text.blocks(file))
         corners = np.concatenate([_parsed(_VERTEX.findall(block)) for block in blocks])
