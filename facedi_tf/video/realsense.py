@@ -1,6 +1,9 @@
 """RealSense cameras and recordings, through their maker's library."""
 
+import pickle
 import re
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,15 +17,14 @@ import numpy as np
 from facedi_tf.errors import FacediError, ScanError, first_line
 from facedi_tf.scans import Camera, Scan, opencv_distortion
 from facedi_tf.video.cameras import live
-from facedi_tf.video.frames import Frames, Options, depth_frame, explained, from_extra, labelled
+from facedi_tf.video.frames import Frames, Options, depth_frame, explained, from_extra
 
 CAMERA = "realsense"
-_SETTINGS = '{"dds": false}'  # or the library may look for cameras on the network
+SETTINGS = '{"dds": false}'  # or the library may look for cameras on the network
 _TOPIC_PREFIX = b"/device_0/sensor_"
 _INDEX_BYTES = 1 << 20
 _CAMERA_WAIT_MS = 5000  # the first frame takes a few seconds over USB 2
-_PLAYBACK_WAIT_MS = 100
-_MOST_PLAYBACK_WAITS = 100
+_PLAYER = "facedi_tf.video.realsense_player"
 
 
 def is_recording(path: Path) -> bool:
@@ -38,45 +40,35 @@ def is_recording(path: Path) -> bool:
 
 
 def recorded_frames(path: Path, options: Options) -> Frames:
-    rs = _library()
-    with explained(path, "a RealSense recording of depth"):
-        config, pipeline = rs.config(), rs.pipeline(rs.context(_SETTINGS))
-        config.enable_device_from_file(str(path), repeat_playback=False)
-        config.enable_stream(rs.stream.depth)
-        device = pipeline.start(config).get_device()
+    """The maker's player runs in a process of its own, because a damaged recording can crash or hang it."""
+    library()
+    command = [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}; import {_PLAYER}; {_PLAYER}.main()"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **pipes, start_new_session=True) as player:  # type: ignore[call-overload]
         try:
-            playback = device.as_playback()
-            playback.set_real_time(False)  # the player waits for us, and drops nothing
-            for index, frame in enumerate(_played(rs, pipeline, playback)):
-                yield labelled(_scan(frame, device, options), path, index, frame.timestamp / 1000)
+            player.stdin.write(pickle.dumps((path, options)))
+            player.stdin.flush()
+            while isinstance(played := pickle.load(player.stdout), Scan):
+                yield played
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            played = "is damaged: RealSense's player crashed or hung on it"
         finally:
-            pipeline.stop()
+            player.kill()
+    if played is not None:
+        raise ScanError(played, str(path))
 
 
 def camera_frames(serial: str, options: Options) -> Frames:
-    yield from live(partial(_streamed, _library(), serial, options), CAMERA)
+    yield from live(partial(_streamed, library(), serial, options), CAMERA)
 
 
-def _library() -> ModuleType:
+def library() -> ModuleType:
     return from_extra("pyrealsense2", "realsense", "a RealSense camera or recording")
-
-
-def _played(rs: ModuleType, pipeline: Any, playback: Any) -> Iterator[Any]:
-    waits = 0
-    while waits < _MOST_PLAYBACK_WAITS:
-        stopped = playback.current_status() == rs.playback_status.stopped  # read first: a last frame may follow it
-        arrived, frames = pipeline.try_wait_for_frames(_PLAYBACK_WAIT_MS)
-        if arrived:
-            yield frames.get_depth_frame()
-        elif stopped:
-            return
-        waits = 0 if arrived else waits + 1
-    raise ScanError("is damaged: it stopped giving frames before its end")
 
 
 def _streamed(rs: ModuleType, serial: str, options: Options) -> Iterator[Scan]:
     try:
-        context, config = rs.context(_SETTINGS), rs.config()
+        context, config = rs.context(SETTINGS), rs.config()
         serials = [device.get_info(rs.camera_info.serial_number) for device in context.query_devices()]
         if not serials or (serial and serial not in serials):
             found = f"found {', '.join(serials)}" if serials else "check the cable, and that this user may open it"
@@ -87,7 +79,7 @@ def _streamed(rs: ModuleType, serial: str, options: Options) -> Iterator[Scan]:
         device = pipeline.start(config).get_device()
         try:
             while True:
-                yield _scan(pipeline.wait_for_frames(_CAMERA_WAIT_MS).get_depth_frame(), device, options)
+                yield scan_of(pipeline.wait_for_frames(_CAMERA_WAIT_MS).get_depth_frame(), device, options)
         finally:
             with suppress(RuntimeError):  # it has been unplugged
                 pipeline.stop()
@@ -95,7 +87,7 @@ def _streamed(rs: ModuleType, serial: str, options: Options) -> Iterator[Scan]:
         raise FacediError(f"the RealSense camera failed: {first_line(error)}") from None
 
 
-def _scan(frame: Any, device: Any, options: Options) -> Scan:
+def scan_of(frame: Any, device: Any, options: Options) -> Scan:
     camera = options.camera
     if camera is None:
         lens = frame.profile.as_video_stream_profile().intrinsics

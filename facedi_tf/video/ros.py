@@ -35,6 +35,7 @@ def bag_frames(path: Path, options: Options) -> Frames:
         reader = stack.enter_context(highlevel.AnyReader([path], default_typestore=types))
         topic = _depth_topic(reader, options.topic)
         camera = options.camera or _camera(reader, topic)
+        index = -1
         for index, (connection, nanoseconds, raw) in enumerate(reader.messages(reader.topics[topic].connections)):
             try:
                 with explained(frame_name(path, index), "a depth image"):
@@ -43,6 +44,8 @@ def bag_frames(path: Path, options: Options) -> Frames:
                 yield error
             else:
                 yield labelled(frame, path, index, (nanoseconds - reader.start_time) / 1e9)
+        if index + 1 < (listed := reader.topics[topic].msgcount):
+            raise ScanError(f"is damaged: only {index + 1} of its {listed} depth frames can be read")
 
 
 def _first(reader: Reader, topic: str) -> Message:

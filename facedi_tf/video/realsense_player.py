@@ -1,0 +1,73 @@
+"""The process that plays a RealSense recording. It writes pickles: each Scan, and then None or what went wrong."""
+
+import faulthandler
+import os
+import pickle
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from facedi_tf.errors import ScanError
+from facedi_tf.scans import Scan
+from facedi_tf.video.frames import Options, explained, labelled
+from facedi_tf.video.realsense import SETTINGS, library, scan_of
+
+_WAIT_MS = 100
+_HUNG_SECONDS = 30
+_LEAST_SHARE_PLAYED = 0.9
+_MOST_SECONDS_UNPLAYED = 2  # the other streams may go on a little after the depth
+
+
+def main() -> None:
+    path, options = pickle.load(sys.stdin.buffer)
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # the library prints
+    frames = _play(path, options)
+    while True:
+        faulthandler.dump_traceback_later(_HUNG_SECONDS, exit=True)
+        played: Scan | str | None
+        try:
+            played = next(frames, None)
+        except ScanError as error:
+            played = error.cause
+        faulthandler.cancel_dump_traceback_later()  # the reader may take as long as it likes
+        pickle.dump(played, output, pickle.HIGHEST_PROTOCOL)
+        output.flush()
+        if not isinstance(played, Scan):
+            os._exit(0)
+
+
+def _play(path: Path, options: Options) -> Iterator[Scan]:
+    rs, count, position = library(), 0, 0.0
+    with explained(path, "a RealSense recording of depth"):
+        config, pipeline = rs.config(), rs.pipeline(rs.context(SETTINGS))
+        config.enable_device_from_file(str(path), repeat_playback=False)
+        config.enable_stream(rs.stream.depth)
+        device = pipeline.start(config).get_device()
+        playback = device.as_playback()
+        playback.set_real_time(False)  # it waits for us, and drops nothing
+        while True:
+            stopped = playback.current_status() == rs.playback_status.stopped  # first, as a last frame may follow it
+            position = max(position, playback.get_position() / 1e9)
+            arrived, frames = pipeline.try_wait_for_frames(_WAIT_MS)
+            if arrived:
+                frame = frames.get_depth_frame()
+                yield labelled(scan_of(frame, device, options), path, count, frame.timestamp / 1000)
+                count += 1
+            elif stopped:
+                break
+        # At damage, it stops as if at the end.
+        if path.suffix.lower() == ".db3":
+            is_whole = count >= _LEAST_SHARE_PLAYED * _depth_frames_in(path)
+        else:
+            is_whole = playback.get_duration().total_seconds() - position < _MOST_SECONDS_UNPLAYED
+        if not (is_whole and count):
+            raise ScanError(f"is damaged: only its first {count} depth frames can be played")
+
+
+def _depth_frames_in(path: Path) -> int:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
+        topics = "SELECT id FROM topics WHERE name GLOB '*/Depth_0/image/data*'"
+        return database.execute(f"SELECT count(*) FROM messages WHERE topic_id IN ({topics})").fetchone()[0]
