@@ -1,23 +1,27 @@
 """One person in view: where they are, and their best recent frames."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from facedi_tf.bundles import Calibration
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.scoring import Evidence, Frame
 from facedi_tf.recognition.scoring.evidence import unit
 
 NEAR_MM = 800  # a depth camera's errors grow with the square of the distance beyond about this
 FRAMES_TO_COUNT = 3  # fewer are a flicker
+ONE_HEAD_MM = 100  # two nose tips cannot be nearer than this
 _KEPT_FRAMES = 24
 _HALF_LIFE_SECONDS = 3.0
 _LEAST_SHARE_OF_BEST = 0.4
 _FRONTAL = float(np.cos(np.radians(40)))
 _LIKE_DISTANCE = 1.25  # as a ratio
+_UNLIKE_SPREADS = 1.2  # under the threshold, in deviations of strangers' scores; about 98% of those are lower
 _VISIT_MM = 2000
 
 
@@ -39,13 +43,18 @@ class Sighting(NamedTuple):
         return bool(self.frame.view[2] >= _FRONTAL)
 
 
+class Successor(NamedTuple):
+    sightings: list[Sighting]
+    may_be_same: bool  # person
+
+
 class Track:
     """A place alone proves nothing, as the next person can step into it. So each new face must look like the last.
 
     One that does not is held apart, and if a few in a row look like each other, they are somebody else's.
     """
 
-    def __init__(self, number: int, face: Face, sightings: list[Sighting], threshold: float) -> None:
+    def __init__(self, number: int, face: Face, sightings: list[Sighting], calibration: Calibration) -> None:
         self.number = number
         self.face, self.place, self.velocity = face, face.nose_tip, np.zeros(3, np.float32)
         self.first_seen, self.last_seen = sightings[0].time, sightings[-1].time
@@ -53,7 +62,10 @@ class Track:
         self.frames = 0  # that showed this person, near enough to count as a visit
         self.name: str | None = None
         self.name_before: str | None = None  # of the track whose place this one took
-        self._threshold = threshold
+        self.may_be_logged = False  # under that name, and so is no stranger
+        self._threshold = calibration.threshold
+        self._clearly_unlike = math.tanh(math.atanh(calibration.threshold) - _UNLIKE_SPREADS * calibration.spread)
+        self._is_unbroken = True  # since the last face that was kept
         self._best: list[Sighting] = []
         self._recent: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
         self._unlike: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
@@ -81,30 +93,38 @@ class Track:
     def expected_at(self, time: float) -> np.ndarray:
         return self.place + self.velocity * np.float32(time - self.last_seen)
 
-    def see(self, face: Face, time: float) -> list[Sighting]:
-        """Take the face that is now in this track's place. If it is somebody else's, returns their sightings."""
-        if not self.frames_absent and time > self.last_seen:
-            self.velocity = (self.velocity + (face.nose_tip - self.place) / np.float32(time - self.last_seen)) / 2
-        self.face, self.place = face, face.nose_tip
-        self.last_seen, self.last_present, self.frames_absent = time, time, 0
+    def see(self, face: Face, time: float) -> Successor | None:
+        """Take the face that is now in this track's place, or find that this track has ended and another begun."""
+        self._move(face, time)
         sighting = Sighting.of(face, time)
         if (self._steady_at is None and self.name is None) or self.likeness(face.embedding) >= self._threshold:
             self._keep(sighting)
-            return []
+            return None
         self._unlike.append(sighting)
         if not self._are_steady(self._unlike):
-            return []
+            return None
         others = list(self._unlike)
-        if self.likeness(_mean(others)) < self._threshold and self._can_tell(sighting):
-            return others
+        if (likeness := self.likeness(_mean(others))) < self._threshold:
+            # Two heads cannot be in one place, so a face that was never lost is probably still theirs, with another
+            # expression. So is one that was last steady from far off. But a name is never kept on that chance.
+            distances = (self._steady_at or NEAR_MM, face.distance or NEAR_MM)
+            is_comparable = max(distances) < _LIKE_DISTANCE * min(distances)
+            may_be_same = self._is_unbroken and (likeness >= self._clearly_unlike or not is_comparable)
+            if self.name is not None or (is_comparable and not may_be_same):
+                return Successor(others, may_be_same)
+            self._best.clear()
         for other in others:
             self._keep(other)
-        return []
+        return None
 
-    def _can_tell(self, sighting: Sighting) -> bool:
-        """A face from far off may be unlike the same face close up. But a name is never kept on that chance."""
-        distances = (self._steady_at or NEAR_MM, sighting.frame.distance or NEAR_MM)
-        return self.name is not None or max(distances) < _LIKE_DISTANCE * min(distances)
+    def _move(self, face: Face, time: float) -> None:
+        was_lost = self.last_present > self.last_seen or self.frames_absent
+        if was_lost or np.linalg.norm(face.nose_tip - self.expected_at(time)) > ONE_HEAD_MM:
+            self._is_unbroken = False
+        if not was_lost:
+            self.velocity = (self.velocity + (face.nose_tip - self.place) / np.float32(time - self.last_seen)) / 2
+        self.face, self.place = face, face.nose_tip
+        self.last_seen, self.last_present, self.frames_absent = time, time, 0
 
     def _are_steady(self, sightings: deque[Sighting]) -> bool:
         if len(sightings) < FRAMES_TO_COUNT or not all(sighting.is_frontal for sighting in sightings):
@@ -121,6 +141,7 @@ class Track:
         self._best = [sighting for sighting in ranked if present_worth(sighting) >= least]
         self._recent.append(new)
         self._unlike.clear()
+        self._is_unbroken = True
         self._templates = np.array([_mean(self._best), _mean(self._recent)])
         self.frames += (new.frame.distance or 0) <= _VISIT_MM
         if self._are_steady(self._recent):

@@ -8,7 +8,7 @@ import numpy as np
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.live.mounting import Mounting
 from facedi_tf.recognition.live.presence import head_near
-from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, Sighting, Track
+from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, ONE_HEAD_MM, Sighting, Track
 from facedi_tf.recognition.recognizer import Recognizer
 from facedi_tf.scans import Scan
 from facedi_tf.video.frames import USUAL_FPS
@@ -16,7 +16,6 @@ from facedi_tf.video.frames import USUAL_FPS
 _SEARCH_SECONDS = 0.25  # between looks for newcomers, while someone is being followed
 _GONE_SECONDS = 0.25  # with nothing where the head was
 _LOST_SECONDS = 10.0  # with something there or in front of it, but no face
-_ONE_HEAD_MM = 100  # two nose tips cannot be nearer than this
 _LEAST_REACH_MM, _MOST_REACH_MM = 150, 450  # how far a face can be from where it is expected
 _FASTEST_MM_PER_SECOND = 1500
 _LOOKALIKES = 1000  # to be known by its looks alone, a face must be as alike as a match among this many people
@@ -98,9 +97,10 @@ class Tracker:
         for _, track, face in sorted(pairs, key=lambda pair: pair[0]):
             if face in free and track.last_seen < self.now:
                 free.remove(face)
-                if others := track.see(face, self.now):
+                if (successor := track.see(face, self.now)) is not None:
                     replaced.append(track)
-                    self._start(face, others).name_before = track.name
+                    new = self._start(face, successor.sightings)
+                    new.name_before, new.may_be_logged = track.name, successor.may_be_same
         for face in free:
             self._start(face, [Sighting.of(face, self.now)])
         return replaced
@@ -112,7 +112,7 @@ class Tracker:
         return (likeness < self.threshold, miss) if miss <= reach or likeness >= self._unmistakable else None
 
     def _start(self, face: Face, sightings: list[Sighting]) -> Track:
-        self.tracks.append(Track(next(self._numbers), face, sightings, self.threshold))
+        self.tracks.append(Track(next(self._numbers), face, sightings, self._recognizer.calibration))
         return self.tracks[-1]
 
     def _has_gone(self, track: Track) -> bool:
@@ -128,4 +128,4 @@ class Tracker:
 
 
 def _is_taken(place: np.ndarray, faces: list[Face]) -> bool:
-    return any(np.linalg.norm(face.nose_tip - place) < _ONE_HEAD_MM for face in faces)
+    return any(np.linalg.norm(face.nose_tip - place) < ONE_HEAD_MM for face in faces)

@@ -88,7 +88,11 @@ class Watcher:
 
     def _close(self, tracks: list[Track]) -> list[Visit]:
         closed = [(track, self._inquiries.pop(track, _Inquiry()).nearest) for track in tracks]
-        return [_visit(track, nearest) for track, nearest in closed if nearest is not None and track.name is None]
+        return [
+            _visit(track, nearest)
+            for track, nearest in closed
+            if nearest is not None and track.name is None and not track.may_be_logged
+        ]
 
     def _inquire(self, track: Track) -> Visit | None:
         if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
