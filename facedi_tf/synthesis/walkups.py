@@ -14,6 +14,7 @@ from facedi_tf.synthesis.procedural import procedural_model
 
 CAMERA = Camera(320, 240, 365.0, 365.0, 159.5, 119.5)  # the middle of a Kinect v2's frame
 _WALL_MM = 2600
+_AFTERWARDS_SECONDS = 0.6
 _SWAY = np.array([8, 5, 14, 4, 3, 2])  # how much nobody can help moving, in the units of a Pose after `seconds`
 _SWAY_HERTZ = (0.2, 0.9)
 _EXPRESSION_SECONDS = 1.5
@@ -78,15 +79,15 @@ def look_around(**place: float) -> list[Pose]:
     return [start, arrived, *held, *leaving]
 
 
-def film(model: FaceModel, walkers: Sequence[Walker], fps: float = 15, margin: float = 0.6) -> Iterator[Scan]:
-    """Frames until `margin` seconds after the last walker has gone."""
-    end = max(walker.path[-1].seconds for walker in walkers) + margin
+def film(model: FaceModel, walkers: Sequence[Walker], fps: float = 15, camera: Camera = CAMERA) -> Iterator[Scan]:
+    """Frames until just after the last walker has gone. The camera must be no finer than the walkers' sensors."""
+    end = max(walker.path[-1].seconds for walker in walkers) + _AFTERWARDS_SECONDS
     for seconds in np.arange(0, end, 1 / fps):
-        depth = np.full((CAMERA.height, CAMERA.width), _WALL_MM, np.float32)
+        depth = np.full((camera.height, camera.width), _WALL_MM, np.float32)
         for walker in walkers:
             if (pose := walker.pose_at(seconds)) is not None:
-                _draw(model, walker, pose, depth)
-        yield Scan(depth=depth.round(), camera=CAMERA, time=float(seconds))
+                _draw(model, walker, pose, camera, depth)
+        yield Scan(depth=depth.round(), camera=camera, time=float(seconds))
 
 
 def demo() -> Iterator[Scan]:
@@ -103,7 +104,7 @@ def demo() -> Iterator[Scan]:
     return film(model, walkers)
 
 
-def _draw(model: FaceModel, walker: Walker, pose: Pose, depth: np.ndarray) -> None:
+def _draw(model: FaceModel, walker: Walker, pose: Pose, camera: Camera, depth: np.ndarray) -> None:
     """Capture the walker through a window of the camera's frame, and put that in front of what is farther away."""
     distance = float(np.linalg.norm([pose.right, pose.up, pose.away]))
     bearing = np.degrees([np.arctan2(pose.right, pose.away), np.arcsin(pose.up / distance)])
@@ -111,14 +112,14 @@ def _draw(model: FaceModel, walker: Walker, pose: Pose, depth: np.ndarray) -> No
         walker.conditions,
         distance=distance,
         bearing=tuple(bearing),
-        finest_pixel=distance / CAMERA.fx,
+        finest_pixel=distance / camera.fx,
         yaw=pose.yaw,
         pitch=pose.pitch,
         roll=pose.roll,
         expression=walker.expressions[int(pose.seconds / _EXPRESSION_SECONDS) % len(walker.expressions)],
     )
     window = capture(model, walker.shape, conditions, np.random.default_rng(walker.seed))
-    top, left = round(CAMERA.ppy - window.camera.ppy), round(CAMERA.ppx - window.camera.ppx)
+    top, left = round(camera.ppy - window.camera.ppy), round(camera.ppx - window.camera.ppx)
     (rows, window_rows), (columns, window_columns) = map(_overlap, (top, left), window.depth.shape, depth.shape)
     near, behind = window.depth[window_rows, window_columns], depth[rows, columns]
     solid = window.materials[window_rows, window_columns] > 0
