@@ -148,9 +148,8 @@ def main() -> None:
     for name, counts in totals.items():
         kinds = ("right answers", "wrong answers", "enrolments", "removals")
         print(f"{name}: {rates[name]:.0f} requests a second; " + ", ".join(f"{counts[kind]} {kind}" for kind in kinds))
-    print(
-        f"Every status was 2xx. The service ran at {rates['service'] / max(rates['library'], 1):.2f} of the library's rate"
-    )
+    share = rates["service"] / max(rates["library"], 1)
+    print(f"Every status was 2xx. The service ran at {share:.2f} of the library's rate")
 
 
 if __name__ == "__main__":

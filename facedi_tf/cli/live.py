@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from facedi_tf.cli import options
-from facedi_tf.cli.batch import show
-from facedi_tf.cli.console import Exit, complain
+from facedi_tf.cli.batch import report, show
+from facedi_tf.cli.console import Exit
 from facedi_tf.errors import ScanError
 from facedi_tf.recognition import Gallery
 from facedi_tf.scans import Scan, read_camera
-from facedi_tf.video.frames import USUAL_FPS, from_extra
+from facedi_tf.video.frames import USUAL_FPS
 from facedi_tf.video.read import is_camera, is_demo, read_frames
 
 if TYPE_CHECKING:
@@ -57,15 +57,14 @@ def watch(arguments: Namespace) -> int:
 
     status, stopping = Exit.OK, threading.Event()
 
-    def report(error: ScanError) -> None:
+    def damaged(error: ScanError) -> None:
         nonlocal status
-        status = Exit.ERROR
-        _report(arguments, error)
+        status = report(arguments, error)
 
     # The frames end instead of the program, so that whoever is in view still gets into the log.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    frames = _frames(arguments, arguments.source, report)
+    frames = _frames(arguments, arguments.source, damaged)
     with Gallery.open(arguments.gallery, options.chosen_model(arguments), create=False) as gallery, closing(frames):
         for visit in visits_in(gallery, itertools.takewhile(lambda _: not stopping.is_set(), frames)):
             _log(arguments, Entry.now(visit))
@@ -78,7 +77,7 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
     from facedi_tf.recognition.live.guide import TIMEOUT_SECONDS, guided_enrolment
 
     timeout = TIMEOUT_SECONDS if is_camera(source) else math.inf  # a recording ends by itself
-    with closing(_frames(arguments, source, partial(_report, arguments))) as frames:
+    with closing(_frames(arguments, source, partial(report, arguments))) as frames:
         for advice in guided_enrolment(gallery, arguments.name, frames, timeout, arguments.force):
             fields, text = {"advice": advice.code, "text": advice.text, "poses": advice.poses}, advice.text
             if advice.enrolment is not None:
@@ -91,7 +90,7 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
 
 
 def serve(arguments: Namespace) -> int:
-    server = from_extra("facedi_tf.service.server", "service", "facedi serve")
+    from facedi_tf.service import server
     from facedi_tf.service.door import Source
     from facedi_tf.service.settings import Settings
 
@@ -99,7 +98,7 @@ def serve(arguments: Namespace) -> int:
     source = None
     if arguments.source is not None:
         source = Source(
-            partial(_frames, arguments, arguments.source, partial(_report, arguments)),
+            partial(_frames, arguments, arguments.source, partial(report, arguments)),
             is_live=is_camera(arguments.source),
             repeats=arguments.repeat or is_demo(arguments.source),
         )
@@ -119,17 +118,11 @@ def serve(arguments: Namespace) -> int:
     return Exit.OK
 
 
-def _frames(arguments: Namespace, source: str, on_error: Callable[[ScanError], None]) -> Generator[Scan, None, None]:
+def _frames(arguments: Namespace, source: str, on_error: Callable[[ScanError], object]) -> Generator[Scan, None, None]:
     logging.basicConfig(format="facedi: %(message)s")  # for an unplugged camera
     return read_frames(
         source, arguments.camera, arguments.units, fps=arguments.fps, topic=arguments.topic, on_error=on_error
     )
-
-
-def _report(arguments: Namespace, error: ScanError) -> None:
-    complain(str(error))
-    if arguments.json:
-        show(arguments, {"file": error.source, "error": error.cause, "code": error.code})
 
 
 def _log(arguments: Namespace, entry: "Entry") -> None:

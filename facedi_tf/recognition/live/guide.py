@@ -46,10 +46,11 @@ _CAUSES: dict[Code, str] = {
 _FRAMES_PER_POSE = 3
 _APART_SECONDS = 0.06  # neighbouring frames are near-copies
 _CLOSE_MM = 1100  # they are asked to come this near; farther frames are a last resort
-_COMPANY_MM = 600  # someone this far behind is not in the way
+_COMPANY_MM = 700  # someone this far behind is not in the way
 _MOST_DEGREES = 50
 _LEAST_TURNED_QUALITY = 0.4
 _PATIENCE_SECONDS = 6.0  # for each pose: not everyone can turn their head
+_LOOK_SECONDS = 1.0
 _POSES_OF_A_VOLUNTEER = 3  # with fewer, someone who leaves may only have been passing
 
 
@@ -132,6 +133,8 @@ class Guide:
         self._earlier_differ = False
         self._is_done = False
         self._trouble: Code = "no_face"
+        self._unseen: Code = "no_face"
+        self._next_look = tracker.now + _LOOK_SECONDS
 
     def advise(self) -> Advice:
         step, self._now = self._tracker.now - self._now, self._tracker.now
@@ -161,7 +164,7 @@ class Guide:
                 return "done"
             self._set_aside()
         if not (in_view := self._tracker.in_view):
-            return "no_face"
+            return self._why_nobody()
         track, *others = in_view
         if others and track.place[2] - others[0].place[2] < _COMPANY_MM:
             self._trouble = "several_faces"
@@ -178,6 +181,18 @@ class Guide:
             self._sitting.waited[pose] += step
             flaw = "too_far" if (track.face.distance or 0) > _CLOSE_MM else None
         return pose if flaw is None or (flaw == "turned" and pose == "front") else flaw
+
+    def _why_nobody(self) -> Code:
+        """Someone in a mask has no face to follow. Telling them from an empty room takes a slower look."""
+        if (frame := self._tracker.frame) is not None and self._now >= self._next_look:
+            self._next_look, self._unseen = self._now + _LOOK_SECONDS, "no_face"
+            try:
+                if len(frame.points):
+                    self._tracker.recognizer.analyse(frame)
+            except ScanError as error:
+                if error.code == "covered":
+                    self._unseen = self._trouble = error.code
+        return self._unseen
 
     def _take(self, sitting: _Sitting, face: Face) -> Code | None:
         """Keep the face if it is good, or say what is wrong with it."""

@@ -26,7 +26,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self.frame: Scan | None = None  # the latest, upright
         self.now = 0.0  # seconds of video
-        self._recognizer = recognizer
+        self.recognizer = recognizer
         self.threshold = recognizer.calibration.threshold
         self._unmistakable = recognizer.calibration.search_threshold(_LOOKALIKES)
         self._mounting = Mounting(recognizer)
@@ -86,7 +86,7 @@ class Tracker:
 
     def _follow(self, frame: Scan, tracks: list[Track], faces: list[Face]) -> None:
         for track in tracks:
-            face = self._recognizer.follow(frame, replace(track.face, nose_tip=track.expected_at(self.now)))
+            face = self.recognizer.follow(frame, _moved(track.face, track.expected_at(self.now)))
             if face is not None and not _is_taken(face.nose_tip, faces):
                 faces.append(face)
 
@@ -112,7 +112,7 @@ class Tracker:
         return (likeness < self.threshold, miss) if miss <= reach or likeness >= self._unmistakable else None
 
     def _start(self, face: Face, sightings: list[Sighting]) -> Track:
-        self.tracks.append(Track(next(self._numbers), face, sightings, self._recognizer.calibration))
+        self.tracks.append(Track(next(self._numbers), face, sightings, self.recognizer.calibration))
         return self.tracks[-1]
 
     def _has_gone(self, track: Track) -> bool:
@@ -129,3 +129,7 @@ class Tracker:
 
 def _is_taken(place: np.ndarray, faces: list[Face]) -> bool:
     return any(np.linalg.norm(face.nose_tip - place) < ONE_HEAD_MM for face in faces)
+
+
+def _moved(face: Face, nose_tip: np.ndarray) -> Face:
+    return replace(face, nose_tip=nose_tip, middle=face.place + nose_tip - face.nose_tip)
