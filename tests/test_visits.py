@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 from facedi_tf import Gallery, Recognizer, Scan, ScanError, read_frames, read_scan
+from facedi_tf.bundles import Bundle
 from facedi_tf.recognition.live import Watcher, guided_enrolment
 from facedi_tf.recognition.live.visits import chances_of
 from tests import faces, recordings
@@ -135,6 +136,20 @@ def test_a_source_that_fails_does_not_lose_the_stranger_in_view(staff):
     assert next(visits).name is None
     with pytest.raises(ScanError):
         next(visits)
+
+
+def test_an_upgrade_while_watching_is_followed(recognizer, tmp_path):
+    bundle = recognizer.bundle
+    other = replace(
+        Bundle.of(bundle.kind, bundle.settings | {"other": 1}, bundle.tflite), calibration=bundle.calibration
+    )
+    with Gallery.open(tmp_path / "old.db", Recognizer(other), keep_scans=True) as old:
+        old.enroll("Ada", faces.scan(ADA))
+    with Gallery.open(tmp_path / "old.db") as gallery, Gallery.open(tmp_path / "old.db") as elsewhere:
+        watcher = Watcher(gallery)
+        elsewhere.upgrade()
+        assert [visit.name for frame in still(ADA) * 2 for visit in watcher.see(frame)] == ["Ada"]
+    assert watcher.tracker.recognizer.bundle.fingerprint == bundle.fingerprint
 
 
 def test_the_guide_asks_for_each_pose_and_ends_by_itself(nobody):

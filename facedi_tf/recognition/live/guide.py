@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from facedi_tf.errors import Code, ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.gallery import Gallery, clean_name
+from facedi_tf.recognition.gallery import Enrolment, Gallery, clean_name
 from facedi_tf.recognition.live.track import Sighting, Track
 from facedi_tf.recognition.live.tracker import Tracker
 from facedi_tf.recognition.scoring import Evidence
@@ -48,7 +48,6 @@ _APART_SECONDS = 0.06  # neighbouring frames are near-copies
 _CLOSE_MM = 1100  # they are asked to come this near; farther frames are a last resort
 _COMPANY_MM = 700  # someone this far behind is not in the way
 _MOST_DEGREES = 50
-_LEAST_TURNED_QUALITY = 0.4
 _PATIENCE_SECONDS = 6.0  # for each pose: not everyone can turn their head
 _LOOK_SECONDS = 1.0
 _POSES_OF_A_VOLUNTEER = 3  # with fewer, someone who leaves may only have been passing
@@ -59,7 +58,7 @@ class Advice:
     code: str  # a pose, a `ScanError` code, or "done"
     text: str
     poses: dict[str, float]  # how complete each is, from 0 to 1
-    enrolment: "Enrolment | None" = None  # once it is stored
+    enrolment: Enrolment | None = None  # once it is stored
 
     @property
     def done(self) -> bool:
@@ -200,9 +199,8 @@ class Guide:
         try:
             face.check_enrolment()
         except ScanError as error:
-            only_turned = error.code in ("turned", "covered") and pose not in (None, "front")
-            if not (only_turned and (face.distance or 0) <= _CLOSE_MM and face.quality >= _LEAST_TURNED_QUALITY):
-                return error.code
+            if error.code != "turned" or pose is None or (face.distance or 0) > _CLOSE_MM:
+                return "turned" if error.code == "covered" and pose != "front" else error.code
             would_do_alone = False
         if pose is not None:
             sitting.keep(pose, _Kept(face, self._now, Sighting.of(face, self._now).worth, would_do_alone))

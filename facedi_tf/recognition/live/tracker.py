@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from facedi_tf.bundles.calibration import FALSE_MATCH_RATE
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.live.mounting import Mounting
 from facedi_tf.recognition.live.presence import head_near
@@ -26,13 +27,20 @@ class Tracker:
         self.tracks: list[Track] = []
         self.frame: Scan | None = None  # the latest, upright
         self.now = 0.0  # seconds of video
-        self.recognizer = recognizer
-        self.threshold = recognizer.calibration.threshold
-        self._unmistakable = recognizer.calibration.search_threshold(_LOOKALIKES)
-        self._mounting = Mounting(recognizer)
         self._numbers = itertools.count(1)
         self._last_time: float | None = None
         self._searched_at = 0.0
+        self.start_with(recognizer)
+
+    def start_with(self, recognizer: Recognizer) -> list[Track]:
+        """Take another model. That ends every track, and returns them."""
+        self.recognizer, self._mounting = recognizer, Mounting(recognizer)
+        # However strict the gallery is: a stricter tracker would only cut visits into pieces.
+        self._calibration = recognizer.calibration.at_rate(FALSE_MATCH_RATE)
+        self.threshold = self._calibration.threshold
+        self._unmistakable = self._calibration.search_threshold(_LOOKALIKES)
+        ended, self.tracks = self.tracks, []
+        return ended
 
     @property
     def in_view(self) -> list[Track]:
@@ -112,7 +120,7 @@ class Tracker:
         return (likeness < self.threshold, miss) if miss <= reach or likeness >= self._unmistakable else None
 
     def _start(self, face: Face, sightings: list[Sighting]) -> Track:
-        self.tracks.append(Track(next(self._numbers), face, sightings, self.recognizer.calibration))
+        self.tracks.append(Track(next(self._numbers), face, sightings, self._calibration))
         return self.tracks[-1]
 
     def _has_gone(self, track: Track) -> bool:

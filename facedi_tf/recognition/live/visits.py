@@ -68,7 +68,14 @@ class Watcher:
 
     def see(self, frame: Scan) -> list[Visit]:
         strangers = self._close(self.tracker.see(frame))
-        return strangers + [visit for track in self.tracker.in_view if (visit := self._inquire(track)) is not None]
+        named = []
+        for track in filter(self._is_due, self.tracker.in_view):
+            found = self._search(track)
+            if found is None:  # the gallery has been upgraded
+                return strangers + named + self._close(self.tracker.start_with(self._gallery.recognizer))
+            if self._takes_name(track, found):
+                named.append(_visit(track, found))
+        return strangers + named
 
     def finish(self) -> list[Visit]:
         """The visits of the strangers who are still in view, when there are no more frames."""
@@ -94,26 +101,42 @@ class Watcher:
             if nearest is not None and track.name is None and not track.may_be_logged
         ]
 
-    def _inquire(self, track: Track) -> Visit | None:
+    def _is_due(self, track: Track) -> bool:
         if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
-            return None
-        inquiry, now = self._inquiries.setdefault(track, _Inquiry()), self.tracker.now
+            return False
+        inquiry = self._inquiries.setdefault(track, _Inquiry())
         if track.worth >= _MORE_EVIDENCE * inquiry.worth:
             inquiry.worth, inquiry.wait = track.worth, _FIRST_WAIT_SECONDS
-        elif now >= inquiry.due:
+        elif self.tracker.now >= inquiry.due:
             inquiry.wait = min(2 * inquiry.wait, _LONGEST_WAIT_SECONDS)
         else:
-            return None
-        inquiry.searches, inquiry.due = inquiry.searches + 1, now + inquiry.wait
+            return False
+        inquiry.due = self.tracker.now + inquiry.wait
+        return True
 
+    def _search(self, track: Track) -> Identification | None:
+        """None if the gallery's model is no longer the one that made the evidence."""
+        inquiry = self._inquiries[track]
+        inquiry.searches += 1
+        if not self._has_our_model():
+            return None
         found = self._gallery.identify(track.evidence(), candidates=1, chances=chances_of(inquiry.searches))
+        if not self._has_our_model():
+            return None
         if inquiry.nearest is None or _margin(found) > _margin(inquiry.nearest):
             inquiry.nearest = found
+        return found
+
+    def _has_our_model(self) -> bool:
+        return self._gallery.recognizer.bundle.fingerprint == self.tracker.recognizer.bundle.fingerprint
+
+    def _takes_name(self, track: Track, found: Identification) -> bool:
+        """Name the track if it has been found, and say whether that is news."""
         if found.name is None or any(other.name == found.name for other in self.tracker.in_view):
-            return None  # nobody is in two places at once
+            return False  # nobody is in two places at once
         already_here = found.name in (track.name_before, *(other.name for other in self.tracker.tracks))
         track.name = found.name
-        return None if already_here else _visit(track, found)
+        return not already_here
 
 
 def _margin(found: Identification) -> float:
