@@ -147,7 +147,7 @@ def test_bad_requests_say_what_is_wrong(client):
     assert refusal(client.post("/identify", files=[wall, camera])) == (422, "no_face")
     assert refusal(client.post("/identify", json={"scan": "door.png"})) == (422, "bad_request")
     assert refusal(client.post("/people", data={"name": "a\nb"}, files=upload(faces.shot()))) == (422, "bad_name")
-    assert refusal(client.post("/people", data={"name": "A"}, files=upload(faces.shot(yaw=60)))) == (422, "turned")
+    assert refusal(client.post("/people", data={"name": "A"}, files=upload(faces.shot(yaw=44)))) == (422, "turned")
     client.post("/people", data={"name": "Ada"}, files=upload(faces.shot(0)))
     assert refusal(client.post("/people", data={"name": "Ada"}, files=upload(faces.shot(1)))) == (409, "mismatch")
     for name, content in itertools.islice(malformed.damaged_files(), 40):

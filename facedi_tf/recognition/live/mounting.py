@@ -7,10 +7,10 @@ import numpy as np
 
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.recognizer import Recognizer
-from facedi_tf.scans import Camera, Scan
+from facedi_tf.scans import Scan
 
 _SURE_CONFIDENCE = 0.9  # asked of every face until the mounting is known, since each guess is a chance to be fooled
-_FACES_TO_SETTLE = 2.0  # whole frontal ones; a partial or turned face counts for less
+_FACES_TO_SETTLE = 1.2  # a frontal face counts for the share of it that is in view, and a turned one for less
 _QUARTER_TURNS = (0, 1, 3, 2)  # likeliest first
 
 
@@ -32,20 +32,24 @@ class Mounting:
     def __init__(self, recognizer: Recognizer) -> None:
         self.reading = Reading()
         self._recognizer = recognizer
-        self._camera: Camera | None = None
+        self._size: tuple[int, ...] | None = None
         self._support = 0.0
         self._guesses = 0
 
+    @property
+    def is_known(self) -> bool:
+        return self._support >= _FACES_TO_SETTLE
+
     def upright(self, scan: Scan) -> Scan:
-        if scan.camera != self._camera:
-            self._camera, self._support = scan.camera, 0.0
+        if (size := None if scan.depth is None else scan.depth.shape) != self._size:  # another camera
+            self._size, self._support = size, 0.0
         return self.reading.of(scan)
 
     def faces(self, scan: Scan, upright: Scan, expected: bool) -> list[Face]:
         """Every face in a frame. If they show that the camera lies another way, `reading` changes."""
         if scan.sensor is None:  # not straight from a camera, so each may have axes of its own
             return self._recognizer.faces(scan)
-        if self._support >= _FACES_TO_SETTLE:
+        if self.is_known:
             return self._recognizer.faces(upright, search=False)
 
         if self.reading.unit_mm not in (units := _units(scan)):

@@ -75,7 +75,9 @@ class Tracker:
         self.frame = frame = self._mounting.upright(scan)
         if frame.cloud is not None and not len(frame.cloud):
             return []
-        search_is_due = self.now - self._searched_at >= _SEARCH_SECONDS or scan.sensor is None
+        search_is_due = (
+            self.now - self._searched_at >= _SEARCH_SECONDS or scan.sensor is None or not self._mounting.is_known
+        )
         faces: list[Face] = []
         if followed and not search_is_due:
             self._follow(frame, followed, faces)
