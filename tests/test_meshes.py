@@ -13,6 +13,8 @@ from scipy.spatial.transform import Rotation
 
 from facedi_tf import Scan, ScanError
 from facedi_tf.scans import glb, limits, obj, ply, read_scan_bytes
+from facedi_tf.scans.meshes import samples
+from facedi_tf.scans.surfaces import as_scanned
 from facedi_tf.scans.visibility import without_hidden
 from tests import faces, scan_files
 
@@ -148,3 +150,23 @@ def test_surfaces_inside_a_head_are_dropped(recognizer):
     whole = Scan.from_points(np.concatenate([skin, near - [0, 0, 8], near - [0, 0, 18]]))
     kept = without_hidden(whole, outer.pose, outer.nose_tip)
     assert recognizer.embed(kept) @ outer.embedding > 0.95 and len(kept.points) < len(skin) + 0.3 * len(near)
+
+
+def test_an_uneven_sparse_cloud_is_filled_and_a_camera_s_is_not(recognizer):
+    grid = recognizer.analyse(Scan.from_points(faces.shot(finest_pixel=3.3).points))
+    assert as_scanned(grid.scan, grid.pose, grid.nose_tip) is grid.scan
+    dense = recognizer.analyse(Scan.from_points(faces.shot(finest_pixel=1.0).points))
+    sparse = Scan(dense.scan.points[np.random.default_rng(0).random(len(dense.scan.points)) < 0.07])
+    filled = as_scanned(sparse, dense.pose, dense.nose_tip)
+    assert len(filled.points) > 3 * len(sparse.points) and recognizer.embed(filled) @ dense.embedding > 0.95
+
+
+def test_a_modelled_head_matches_a_scan_of_itself(recognizer, data):
+    model = np.load(data / "face-model" / "ict_facekit_light.npz")
+    points, triangles = model["mean"] + 2 * model["identity"][:9].sum(0), model["triangles"]
+    seen = Scan.from_points(samples(points[triangles], 2)).points
+    pixels = np.unique(seen[:, :2] // 1.5 @ [1000, 1], return_inverse=True)[1]
+    np.maximum.at(front := np.full(pixels.max() + 1, -np.inf), pixels, seen[:, 2])
+    expected = recognizer.embed(Scan.from_points(seen[seen[:, 2] == front[pixels]]))
+    for content in (scan_files.ply_binary(points, triangles), scan_files.ply_binary(points)):
+        assert recognizer.embed(read_scan_bytes(content, "head.ply")) @ expected > 0.9

@@ -45,13 +45,17 @@ def surface_scan(surface: Surface, units: str | None) -> Scan:
     some = points[triangles[:: len(triangles) // _MEASURED_TRIANGLES + 1]] * scan.unit_mm
     if 2 * np.median(_areas(some)) <= _SPARSE_SPACING_MM**2:
         return scan
-    corners = points[triangles].astype(np.float64)
-    reached = np.cumsum(_areas(corners * scan.unit_mm))
+    return Scan.from_points(np.concatenate([points, samples(points[triangles], scan.unit_mm)]), units)
+
+
+def samples(corners: np.ndarray, unit_mm: float = 1.0) -> np.ndarray:
+    """Points spread over (T, 3, 3) triangles, as closely as a good scanner's."""
+    reached = np.cumsum(_areas(corners.astype(np.float64) * unit_mm))
     rng = np.random.default_rng(0)
     count = int(min(reached[-1] / _SAMPLED_SPACING_MM**2, _MOST_SAMPLES))
     a, b, c = corners.transpose(1, 0, 2)[:, np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])]
     along, across = np.sqrt(rng.random((count, 1))), rng.random((count, 1))
-    return Scan.from_points(np.concatenate([points, a + along * (b - a + across * (c - b))]), units)
+    return a + along * (b - a + across * (c - b))
 
 
 def _areas(corners: np.ndarray) -> np.ndarray:

@@ -33,13 +33,18 @@ def without_hidden(scan: Scan, pose: np.ndarray, nose_tip: np.ndarray) -> Scan:
     return replace(scan, cloud=points[~(_depth_under_surface(points, pose, nose_tip) > _SKIN_MM)])
 
 
-def _depth_under_surface(points: np.ndarray, pose: np.ndarray, nose_tip: np.ndarray) -> np.ndarray:
-    """In mm, along rays from the head's centre; NaN for the points away from the face."""
+def unwrapped(points: np.ndarray, pose: np.ndarray, nose_tip: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The indices of the face's points; and from the head's centre, their (2, N) directions, -1 to 1, and distances."""
     x, y, z = pose.T @ (points - nose_tip).T - _CENTRE[:, None]
     radius = np.sqrt(x * x + y * y + z * z)
     near = np.flatnonzero((radius < _REACH_MM) & (z > 0) & (np.maximum(np.abs(x), np.abs(y)) < _WIDEST * radius))
-    radius = radius[near]
-    row, column = (((axis[near] / (_WIDEST * radius) + 1) * (_CELLS / 2)).astype(np.intp) for axis in (y, x))
+    return near, np.stack([x[near], y[near]]) / (_WIDEST * radius[near]), radius[near]
+
+
+def _depth_under_surface(points: np.ndarray, pose: np.ndarray, nose_tip: np.ndarray) -> np.ndarray:
+    """In mm, along rays from the head's centre; NaN for the points away from the face."""
+    near, directions, radius = unwrapped(points, pose, nose_tip)
+    column, row = ((directions + 1) * (_CELLS / 2)).astype(np.intp)
     cells = np.minimum(row, _CELLS - 1) * _CELLS + np.minimum(column, _CELLS - 1)
     farthest = np.zeros(_CELLS * _CELLS, radius.dtype)
     np.maximum.at(farthest, cells, radius)
