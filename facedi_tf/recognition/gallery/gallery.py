@@ -19,7 +19,7 @@ from facedi_tf.recognition.gallery.names import NotEnrolled, clean_name
 from facedi_tf.recognition.gallery.search import Identification, Search
 from facedi_tf.recognition.gallery.status import Status, StoredScan, status_of, stored_scans
 from facedi_tf.recognition.gallery.store import Store
-from facedi_tf.recognition.gallery.tables import State
+from facedi_tf.recognition.gallery.tables import State, Tables
 from facedi_tf.recognition.recognizer import Frames, Recognizer, Shown
 from facedi_tf.scans import Camera, Scan, read_scan
 
@@ -163,12 +163,12 @@ class Gallery:
 
     def remove(self, name: str) -> None:
         """Erase a person, leaving none of their bytes in the file and no part of them in the adaptation."""
-        # The + keeps SQLite off the index, which damage could have left without one of their rows.
-        self._erase("+name = ?", clean_name(name), f"nobody named {name!r} is enrolled")
+        name = clean_name(name)
+        self._erase(lambda tables: name if tables.delete_person(name) else None, f"nobody named {name!r} is enrolled")
 
     def remove_scan(self, scan_id: int) -> None:
         """Erase one scan, by its id in `scans`. A person goes with their last scan."""
-        self._erase("CAST(id AS TEXT) = ?", str(scan_id), f"there is no scan {scan_id}")
+        self._erase(lambda tables: tables.delete_scan(scan_id), f"there is no scan {scan_id}")
 
     def merge(self, other: str | Path, force: bool = False) -> merging.Merge:
         """Add all of another gallery's people, or none. That file is not changed.
@@ -244,13 +244,13 @@ class Gallery:
                 raise
             return attempt(self.recognizer)
 
-    def _erase(self, condition: str, value: str, absent: str) -> None:
+    def _erase(self, delete: Callable[[Tables], str | None], absent: str) -> None:
         with self._store.transaction(write=True) as tables:
-            if found := tables.db.execute(f"DELETE FROM scans WHERE {condition}", (value,)).rowcount:
-                roster.rebuild(tables)
+            if (whose := delete(tables)) is not None:
+                roster.forget(tables, whose)
         # This runs even if nothing was found, so that asking again finishes a removal that was cut short.
         self._store.erase_traces(f"{absent} now, but remove again to erase all traces")
-        if not found:
+        if whose is None:
             raise NotEnrolled(f"{self._store.path}: {absent}")
 
     def _check_model(self, state: State) -> None:

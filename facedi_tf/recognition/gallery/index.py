@@ -4,6 +4,8 @@ A search is as slow as the memory that it reads. So everyone's template is kept 
 shortlist; the scores are then worked out in full.
 """
 
+import os
+
 import numpy as np
 import simsimd
 
@@ -15,6 +17,8 @@ _STEPS = 127
 _ROUNDING_MARGIN = 0.03  # over six deviations of what rounding does to the difference between two scores
 _MOST_TIES = 1000
 _GROUP = 256
+_THREADS, _BYTES_FOR_THREADS = min(os.cpu_count() or 1, 4), 1 << 24
+_FIRST_PROCESS = os.getpid()
 
 
 def people_a_block(width: int) -> int:
@@ -50,7 +54,7 @@ class Index:
             return range(tables.state.people)
         self._catch_up(tables, len(probe))
         stretched = 1 / max(float(np.abs(probe).max()), 1e-6)
-        rough = np.asarray(simsimd.dot(self._codes[: tables.state.people], codes_of(probe * stretched)))
+        rough = _dot_products(self._codes[: tables.state.people], codes_of(probe * stretched))
         return _near_the_top(rough, people, _ROUNDING_MARGIN * _STEPS**2 * stretched).tolist()
 
     def _catch_up(self, tables: Tables, width: int) -> None:
@@ -65,6 +69,12 @@ class Index:
                 block = tables.block(number).reshape(-1, width)
                 self._codes[number * size : number * size + len(block)] = block
         self._checksums = list(checksums)
+
+
+def _dot_products(codes: np.ndarray, probe: np.ndarray) -> np.ndarray:
+    # OpenMP hangs in a process that was forked from one that had used it.
+    threads = _THREADS if codes.size > _BYTES_FOR_THREADS and os.getpid() == _FIRST_PROCESS else 1
+    return np.asarray(simsimd.cdist(codes, probe[None], metric="dot", threads=threads, out_dtype="float32")).ravel()
 
 
 def _near_the_top(scores: np.ndarray, count: int, margin: float) -> np.ndarray:

@@ -69,6 +69,6 @@ def rename(search: Search, name: str, new_name: str, force: bool) -> None:
             str(tables.path),
             "mismatch",
         )
-    tables.db.execute("DELETE FROM scans WHERE name = ?", (name,))
-    tables.save_entries(without_repeats(entries, stored))
-    roster.rebuild(tables)
+    tables.delete_person(name)
+    roster.forget(tables, name)
+    roster.add(tables, without_repeats(entries, stored))

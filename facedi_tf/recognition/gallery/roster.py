@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery.index import codes_of, people_a_block
 from facedi_tf.recognition.gallery.tables import Entry, Tables
 from facedi_tf.recognition.scoring import Evidence, Scorer
@@ -19,23 +20,40 @@ def add(tables: Tables, entries: Collection[Entry]) -> None:
         return
     state = tables.state
     state.scans += tables.save_entries(entries)
-    state.unlearned += len(entries)
     changed = {}
     for name in dict.fromkeys(entry.name for entry in entries):
         if (number := tables.person_id(name)) is None:
             number, state.people = state.people, state.people + 1
-        frames = [entry.frame for entry in tables.entries(name)]
-        changed[number] = fuse(frames)
-        tables.save_people([(number, name, len(frames), changed[number])])
-    if state.unlearned > _GROWTH_BEFORE_REFITTING * state.scans:
+        changed[number] = _fuse_again(tables, number, name)
+    state.unlearned += len(changed)
+    if state.unlearned > _GROWTH_BEFORE_REFITTING * state.people:
         _refit(tables)
     else:
         _update_blocks(tables, changed)
     tables.save_state()
 
 
+def forget(tables: Tables, name: str) -> None:
+    """After some or all of a person's scans were deleted, leave nothing that was made from them."""
+    state, number = tables.state, tables.person_id(name)
+    if number is None or state.damaged_scans:
+        return rebuild(tables)
+    try:
+        if next(tables.entries(name), None):
+            _fuse_again(tables, number, name)
+        else:
+            state.people -= 1
+            tables.db.execute("DELETE FROM people WHERE id = ?", (number,))
+            tables.db.execute("UPDATE people SET id = ? WHERE id = ?", (number, state.people))
+        (state.scans,) = tables.db.execute("SELECT count(*) FROM scans").fetchone()
+        _refit(tables)
+    except FacediError:  # damage elsewhere must not keep anyone from being erased
+        return rebuild(tables)
+    tables.save_state()
+
+
 def rebuild(tables: Tables) -> None:
-    """Make everything again from the scans, so that nothing is left of those that are gone."""
+    """Make everything again from the scans."""
     state = tables.state
     state.people, state.scans, state.damaged_scans = 0, 0, []
 
@@ -49,6 +67,13 @@ def rebuild(tables: Tables) -> None:
     tables.save_people(people(tables.entries(damaged=state.damaged_scans)))
     _refit(tables)
     tables.save_state()
+
+
+def _fuse_again(tables: Tables, number: int, name: str) -> np.ndarray:
+    frames = [entry.frame for entry in tables.entries(name)]
+    fused = fuse(frames)
+    tables.save_people([(number, name, len(frames), fused)])
+    return fused
 
 
 def _refit(tables: Tables) -> None:

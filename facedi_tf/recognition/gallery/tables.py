@@ -61,7 +61,7 @@ class State:
     false_match_rate: float | None = None  # in place of the calibration's own
     people: int = 0  # their ids count from 0, with no gaps
     scans: int = 0
-    unlearned: int = 0  # scans that have been added since the adaptation was fitted
+    unlearned: int = 0  # people who have been added or changed since the adaptation was fitted
     damaged_scans: list[int] = field(default_factory=list)
     adaptation_checksum: int = 0
     block_checksums: list[int] = field(default_factory=list)
@@ -140,6 +140,16 @@ class Tables:
             return entry.id, entry.name, vector, pose, checksum, entry.enrolled, entry.file, entry.crop
 
         return self.db.executemany("REPLACE INTO scans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(row, entries)).rowcount
+
+    def delete_person(self, name: str) -> bool:
+        # The + keeps SQLite off the index, which damage could have left without one of their rows.
+        return self.db.execute("DELETE FROM scans WHERE +name = ?", (name,)).rowcount > 0
+
+    def delete_scan(self, scan_id: int) -> str | None:
+        """Returns whose it was."""
+        row = self.db.execute("SELECT CAST(name AS TEXT) FROM scans WHERE id = ?", (str(scan_id),)).fetchone()
+        self.db.execute("DELETE FROM scans WHERE id = ?", (str(scan_id),))  # as text, any number is a legal id
+        return row and row[0]
 
     def person_id(self, name: str) -> int | None:
         row = self.db.execute("SELECT id FROM people WHERE name = ?", (name,)).fetchone()
