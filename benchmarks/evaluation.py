@@ -13,11 +13,11 @@ _PEOPLE = 500
 
 
 def _report(folder: Path, probes: np.ndarray, labels: list[str], gallery: np.ndarray) -> None:
-    records = [Record(str(person), str(person)) for person in range(_PEOPLE)]
-    scores = Scores.cosine(probes, labels, gallery, [record.subject for record in records])
-    write_report(
-        folder, Corpus("random", "random", records, {}), Split("", "", records, records), Results({"random": scores})
-    )
+    enrolled = [Record(f"{person}/front.png", str(person), path=folder / "none") for person in range(_PEOPLE)]
+    tested = [Record(f"{label}/{index}.png", label, path=folder / "none") for index, label in enumerate(labels)]
+    scores = Scores.cosine(probes, labels, gallery, [record.subject for record in enrolled])
+    corpus = Corpus("random", "random", enrolled + tested, {})
+    write_report(folder, corpus, Split("", "", enrolled, tested), Results({"random": scores}))
 
 
 def rows(folder: Path) -> Iterator[Row]:

@@ -1,17 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import beta
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
-from facedi_tf.bundles import Calibration
-from facedi_tf.corpora import Corpus, Record, Split
-from facedi_tf.evaluation import metrics
-from facedi_tf.evaluation.report import Results, write_report
+from facedi_tf.evaluation import intervals, metrics
 from facedi_tf.evaluation.scores import Scores
-from facedi_tf.evaluation.thresholds import calibrate
 
 seeds, decimals = st.integers(0, 2**32 - 1), st.sampled_from([0, 1, 6])  # rounding makes ties
 
@@ -31,7 +26,7 @@ def test_roc_eer_and_operating_points_agree_with_scikit_learn(seed, digits):
     closest = np.abs(false - (1 - true)).argmin()
     assert figures["eer"] == pytest.approx((false[closest] + 1 - true[closest]) / 2)
     for rate in metrics.FALSE_ACCEPT_RATES:
-        assert figures[f"tar_at_far_{rate}"] == pytest.approx(true[false <= rate].max())
+        assert metrics.true_accept_rate(curve, rate) == pytest.approx(true[false <= rate].max())
 
 
 @given(seeds, decimals)
@@ -47,43 +42,65 @@ def test_cmc_agrees_with_scikit_learn(seed, digits):
 
 def test_failed_scans_are_misses_and_reject_no_impostors():
     probes = np.array([[1, 0], [np.nan, np.nan]])
-    figures = metrics.summary(Scores.cosine(probes, ["a", "b"], np.array([[1, 0], [1, 1], [0, 1]]), ["a", "a", "b"]))
+    scores = Scores.cosine(probes, ["a", "b"], np.array([[1, 0], [1, 1], [0, 1]]), ["a", "a", "b"])
+    figures = metrics.summary(scores)
     assert (figures["rank_1"], figures["rank_10"], figures["impostor_pairs"]) == (0.5, 0.5, 1)
-    assert figures["tar_at_far_0.001"] == pytest.approx(2 / 3)
+    assert metrics.true_accept_rate(metrics.roc(scores.genuine, scores.impostor), 0.001) == pytest.approx(2 / 3)
 
 
 def test_open_set_figures():
-    matrix = np.array([[0.9, 0.1], [0.2, 0.4], [0.5, 0.3]])
-    figures = metrics.summary(Scores(matrix, np.array(["a", "b", "stranger"]), np.array(["a", "b"])))
-    assert (figures["rank_1"], figures["open_set_rate_at_0.01"]) == (1, 0.5)
+    matrix = np.array([[0.9, 0.1], [0.2, 0.4], *[[0.5, 0.3]] * 30])
+    figures = metrics.summary(Scores(matrix, np.array(["a", "b", *["stranger"] * 30]), np.array(["a", "b"])))
+    assert (figures["rank_1"], figures["open_set_rate_at_0.1"], figures["open_set_rate_at_0.01"]) == (1, 0.5, None)
 
 
 def test_intervals_resample_people_and_not_probes():
     probes = np.repeat(np.arange(10), 100)
     matrix = np.eye(10)[np.where(probes < 5, probes, 0)]  # five people always match, and five never do
-    low, high = metrics.summary(Scores(matrix, probes, np.arange(10)))["intervals"]["rank_1"]
+    low, high = intervals.resample(Scores(matrix, probes, np.arange(10)))["rank_1"].interval
     assert low <= 0.3 and high >= 0.7
 
 
-def test_calibration_holds_on_other_people_and_rises_with_the_gallery():
-    scores = random_scores(0, people=100)
-    calibration, check = calibrate(
-        [Scores(np.tanh(scores.matrix / 5), scores.probe_subjects, scores.gallery_subjects)], 0.01
+def perfect(people, probes_each):
+    probes = np.repeat(np.arange(people), probes_each)
+    noise = np.random.default_rng(0).uniform(0, 0.5, (len(probes), people))
+    return Scores(np.eye(people)[probes] + noise, probes, np.arange(people))
+
+
+def test_a_perfect_score_has_an_interval_that_narrows_with_people_and_not_with_probes():
+    def ends(people, probes_each):
+        draws = intervals.resample(perfect(people, probes_each))
+        return draws["rank_1"].interval, draws["eer"].interval, draws["tar_at_far_0.01"].interval
+
+    rank_1, eer, accepts = ends(24, 4)
+    assert rank_1 == pytest.approx([beta.ppf(0.025, 24, 0.5), 1], abs=0.015) == accepts
+    assert eer[0] == pytest.approx(0, abs=0.005) and 0.03 < eer[1] < 0.15
+    assert ends(24, 40)[0] == pytest.approx(rank_1) and ends(240, 4)[0][0] > 0.98
+
+
+@pytest.mark.parametrize("truth", [0.6, 0.9, 0.99])
+def test_intervals_cover_the_true_rate(truth):
+    rng, covered = np.random.default_rng(0), 0
+    probes = np.repeat(np.arange(12), 3)
+    for _ in range(40):
+        right = rng.random(len(probes)) < rng.beta(2 * truth, 2 * (1 - truth), 12)[probes]  # people differ widely
+        scores = Scores(np.eye(12)[np.where(right, probes, probes - 1)], probes, np.arange(12))
+        low, high = intervals.resample(scores)["rank_1"].interval
+        covered += low <= truth <= high
+    assert covered >= 36
+
+
+def test_differences_are_paired():
+    """One method is right wherever the other is, and for a fifth more people. Their own intervals overlap."""
+    people = np.arange(60)
+    better, worse = (
+        intervals.resample(Scores(np.eye(60)[np.where(people < right, people, 0)], people, people))["rank_1"]
+        for right in (36, 24)
     )
-    assert 0.001 < check["cross_validated_false_match_rate"] < 0.01
-    thresholds = [Calibration(0.6, 0.15, 0.001).search_threshold(size) for size in (0, 1, 100, 10**6)]
-    assert thresholds[0] == thresholds[1] == pytest.approx(0.6) and thresholds[1] < thresholds[2] < thresholds[3] < 1
-    assert calibration.threshold == check["threshold"]
+    assert worse.interval[1] > better.interval[0] and 0.05 < better.minus(worse).interval[0] < 0.2
 
 
-def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
-    records, scores = [Record(str(person), str(person)) for person in range(12)], random_scores(0)
-    corpus = Corpus("folder", "<script>x</script>", records, {}, synthetic=True)
-    results = Results({"a + b": scores}, {"k": "<img src=x>"}, {"a": [{"loss": 2.0}, {"loss": 1.0}]})
-    write_report(tmp_path, corpus, Split("p", "d", records, records), results)
-    page = (tmp_path / "report.html").read_text()
-    assert "<script" not in page and "<img" not in page and "This data is synthetic" in page and page.count("<svg") == 3
-    assert json.loads((tmp_path / "report.json").read_text())["failed_scans"] == {"k": "<img src=x>"}
-    labels, values = np.loadtxt(tmp_path / "scores" / "a_b.scores").T
-    np.testing.assert_allclose(values[labels == 1], scores.genuine)
-    np.testing.assert_allclose(values[labels == -1], scores.impostor)
+def test_rates_that_the_data_cannot_support_are_left_out():
+    figures = metrics.summary(perfect(18, 3))
+    assert figures["impostor_pairs"] == 918
+    assert figures["tar_at_far_0.001"] is None and figures["tar_at_far_0.01"] == 1

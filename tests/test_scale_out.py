@@ -8,7 +8,8 @@ import tracemalloc
 
 import numpy as np
 
-from facedi_tf.training import images
+from facedi_tf.training.cabnet import images
+from facedi_tf.training.cabnet.recipe import recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import plan_experiment
 from tests import delivered
@@ -37,13 +38,22 @@ def test_beam_builds_the_same_examples(tmp_path):
     for options in ((), ("--runner=FnApiRunner", "--direct_num_workers=2", "--direct_running_mode=multi_processing")):
         output = tmp_path / str(len(options))
         config = Config(
-            "classification", "cabnet_c", output, dataset="bosphorus", manual_dir=folder, beam_options=options
+            "classification",
+            "cabnet_c",
+            output,
+            dataset="bosphorus",
+            manual_dir=folder,
+            beam_options=options,
+            correct_pose=False,
         )
         data = plan_experiment(config).test_data
         examples = {example["key"]: example for example in data.builder.as_dataset("scans").as_numpy_iterator()}
         assert {len(example.pop("depth_images")) for example in examples.values()} == ({0, 13} if options else {0})
         built.append(
-            (examples, np.array(images.network_inputs(data, data.corpus.records, "depth", config, False).values))
+            (
+                examples,
+                np.array(images.network_inputs(data, data.corpus.records, "depth", recipe_for(config), False).values),
+            )
         )
     assert len(built[0][0]) == 8
     np.testing.assert_equal(*built)
@@ -54,7 +64,9 @@ def test_building_does_not_hold_the_dataset_in_memory(tmp_path):
     for index in range(100):
         (tmp_path / "scans" / str(index // 2)).mkdir(parents=True, exist_ok=True)
         np.save(tmp_path / "scans" / str(index // 2) / f"{index}.npy", points + index)
-    config = Config("classification", "cabnet_c", tmp_path / "run", dataset="folder", manual_dir=tmp_path / "scans")
+    config = Config(
+        "feature_extraction", "cabnet_c", tmp_path / "run", init="none", dataset="folder", manual_dir=tmp_path / "scans"
+    )
     data = plan_experiment(config).test_data
     tracemalloc.start()
     try:
@@ -104,6 +116,6 @@ def test_two_workers_agree_and_resume_after_one_is_stopped(tmp_path):
     finally:
         stop(workers)
     np.testing.assert_equal(*(dict(np.load(tmp_path / f"weights{index}.npz")) for index in range(2)))
-    history = json.loads((tmp_path / "report.json").read_text())["learning_curves"]["depth pretraining"]
+    history = json.loads((tmp_path / "report.json").read_bytes())["learning_curves"]["depth pretraining"]
     assert history[: len(before)] == before and len(history) == 60
     assert history[-1]["loss"] < 0.7 * history[0]["loss"]

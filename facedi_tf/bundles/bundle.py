@@ -106,7 +106,8 @@ class Bundle:
     def save(self, folder: Path, weights: dict[str, np.ndarray]) -> "Bundle":
         """Returns the bundle as it would load from `folder`."""
         content = io.BytesIO()
-        np.savez(content, allow_pickle=False, **weights)
+        is_rounded = any(array.dtype == np.int8 for array in weights.values())  # floats hardly compress
+        (np.savez_compressed if is_rounded else np.savez)(content, **weights)
         return self._write(folder, content.getvalue())
 
     def copy_to(self, folder: Path) -> "Bundle":

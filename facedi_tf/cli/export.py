@@ -15,7 +15,7 @@ _CHOICES = {"format": ("saved_model", "tflite"), "quantize": ("float32", "float1
 
 FLAGS = flags.FlagValues()
 _ours: dict[str, Any] = {"flag_values": FLAGS}
-flags.DEFINE_string("model_dir", "pretrained", "A bundle, a training run's folder, or `pretrained`.", **_ours)
+flags.DEFINE_string("model_dir", "pretrained", "A bundle, a run's folder, pretrained, cabnet_c or cabnet_fe.", **_ours)
 flags.DEFINE_string("output_dir", "exported", "Where the files go.", **_ours)
 flags.DEFINE_list("format", list(_CHOICES["format"]), "saved_model, tflite or both.", **_ours)
 flags.DEFINE_list("quantize", ["float32"], f"TFLite files to write: any of {', '.join(_CHOICES['quantize'])}.", **_ours)

@@ -1,32 +1,52 @@
 """The commands that work on datasets."""
 
 import re
+import runpy
+import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from facedi_tf.bundles import CABNETS, Bundle
+from facedi_tf.bundles.bundle import fingerprint_in
 from facedi_tf.cli import options
 from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit, prepare_for_training
 from facedi_tf.cli.options import chosen_model
-from facedi_tf.corpora import open_corpus, select
+from facedi_tf.corpora import Corpus, Split, open_corpus, select
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition import Recognizer
+
+_PROTOCOL = "a name or a CSV file, perhaps with +open_set or +sets"
 
 
 def register(commands: options.Commands) -> None:
     command = commands.add(
         "evaluate", evaluate, "test a model on a dataset, and set its threshold", options.dataset, options.model
     )
-    command.add_argument("--protocol", action="append", help="a name, open_set or a CSV file; may be repeated")
-    command.add_argument("--output", type=Path, default=Path("runs/evaluate"), help="default: runs/evaluate")
+    command.add_argument("--protocol", action="append", help=f"{_PROTOCOL}; may be repeated")
     command.add_argument(
         "--calibrate",
         type=float,
         metavar="RATE",
         help="write <output>/bundle with a threshold for this false-match rate",
     )
-    command.add_argument("--face-model", default="procedural", help="for the synthetic dataset")
+    _add_output_and_faces(command, "evaluate")
+
+    command = commands.add("compare", compare, "test several methods on one dataset, in one report", options.dataset)
+    command.add_argument(
+        "--model",
+        action="append",
+        required=True,
+        metavar="[NAME=]METHOD",
+        help="a bundle, a finished run, a file of embeddings or scores, or file.py:function; may be repeated",
+    )
+    command.add_argument("--protocol", action="append", help=_PROTOCOL)
+    _add_output_and_faces(command, "compare")
+
+    command = commands.add("pretrain", pretrain, "rebuild the pretrained CABNets from rendered people")
+    _add_output_and_faces(command, "pretrain", "ict+makehuman")
     commands.add("check-dataset", check_dataset, "read a dataset and report what looks wrong", options.dataset)
     command = commands.add("tables", tables, "run the papers' tables, beside the published figures")
     for name in ("frgc", "bosphorus", "eurecom"):
@@ -36,34 +56,99 @@ def register(commands: options.Commands) -> None:
     command.add_argument("--output", type=Path, default=Path("runs/tables"), help="default: runs/tables")
 
 
+def _add_output_and_faces(command: options.Parser, name: str, face_model: str = "procedural") -> None:
+    command.add_argument("--output", type=Path, default=Path("runs", name), help=f"default: runs/{name}")
+    command.add_argument("--face-model", default=face_model, help=f"for synthetic people (default: {face_model})")
+
+
 def evaluate(arguments: Namespace) -> int:
-    from facedi_tf.evaluation.bundles import evaluate_bundle
-    from facedi_tf.evaluation.report import as_lines, write_report
-    from facedi_tf.evaluation.scores import Scores
-    from facedi_tf.evaluation.thresholds import calibrate
+    from facedi_tf.evaluation import thresholds
+    from facedi_tf.evaluation.bundles import embed_with, results_of
+    from facedi_tf.evaluation.report import write_report
 
-    if arguments.calibrate is not None and arguments.server:
-        raise FacediError("--calibrate writes a bundle, so it needs --model and not --server")
     corpus = open_corpus(arguments.dataset, arguments.folder, arguments.face_model)
-    splits = [select(corpus, name) for name in arguments.protocol or [None]]
-    recognizer = chosen_model(arguments) or Recognizer.load()
-    scores: list[Scores] = []
-    for split in splits:
-        folder = arguments.output / re.sub(r"\W+", "_", split.name) if len(splits) > 1 else arguments.output
-        results = evaluate_bundle(recognizer, corpus, split)
-        report = write_report(folder, corpus, split, results)
-        show(arguments, report, *as_lines(report), f"Report: {folder / 'report.html'}")
-        scores += results.methods.values()
-
+    splits = [select(corpus, name) for name in dict.fromkeys(arguments.protocol or [None])]
+    recognizer, output = chosen_model(arguments) or Recognizer.load(), arguments.output
+    bundle, check = recognizer.bundle, None
     if arguments.calibrate is not None:
-        calibration, check = calibrate(scores, arguments.calibrate)
-        replace(recognizer.bundle, calibration=calibration).save(
-            arguments.output / "bundle", recognizer.bundle.weights()
+        _check_calibration(arguments, bundle, corpus, splits)
+    parts = [embed_with(recognizer, corpus, split) for split in splits]
+    if arguments.calibrate is not None:
+        calibration, check = thresholds.calibrate(parts, arguments.calibrate)
+        bundle = replace(bundle, calibration=calibration).copy_to(output / "bundle")
+
+    for part in parts:
+        folder = output / re.sub(r"\W+", "_", part.split.name) if len(parts) > 1 else output
+        results = results_of(bundle, part)
+        if check:
+            results.facts["calibration"] = check
+            results.notes.append("These people set the threshold, so their false matches at it are not a test of it.")
+        _show_report(arguments, write_report(folder, corpus, part.split, results), folder)
+    if check:
+        show(arguments, check, *thresholds.describe(check), f"Bundle: {output / 'bundle'}")
+    return Exit.OK
+
+
+def _check_calibration(arguments: Namespace, bundle: Bundle, corpus: Corpus, splits: list[Split]) -> None:
+    from facedi_tf.evaluation.leaks import refuse_trained_people
+
+    if arguments.server:
+        raise FacediError("--calibrate writes a bundle, so it needs --model and not --server")
+    if not 0 < arguments.calibrate < 0.5:
+        raise FacediError(f"the false-match rate must be between 0 and 0.5, got {arguments.calibrate}")
+    # A new bundle/ would also hide a bundle or an export that lies in the folder itself.
+    for folder in (arguments.output / "bundle", arguments.output):
+        if fingerprint_in(folder) not in (None, bundle.fingerprint):
+            raise FacediError(f"{folder}: holds another model; calibrate that with --model, or choose another --output")
+    for split in splits:
+        refuse_trained_people(bundle, corpus, split)
+
+
+def _show_report(arguments: Namespace, report: dict[str, Any], folder: Path) -> None:
+    from facedi_tf.evaluation.report import as_lines
+
+    show(arguments, report, *as_lines(report), f"Report: {folder / 'report.html'}")
+
+
+def compare(arguments: Namespace) -> int:
+    from facedi_tf import evaluation
+
+    protocol, *others = arguments.protocol or [None]
+    if others:
+        raise FacediError("a comparison has one --protocol")
+    methods = {}
+    for given in arguments.model:
+        name, _, method = given.partition("=") if "=" in given and not Path(given).exists() else (given, "", given)
+        if name in methods:
+            raise FacediError(f"two methods are named {name!r}; name them, as in --model NAME={method}")
+        methods[name] = _function(method) if ".py:" in method else method
+    choices = {name: vars(arguments)[name] for name in ("output", "dataset", "face_model")}
+    report = evaluation.compare(methods, arguments.folder, protocol=protocol, **choices)
+    _show_report(arguments, report, arguments.output)
+    return Exit.OK
+
+
+def _function(method: str) -> Any:
+    """As `python file.py` would, it can import the files beside it."""
+    file, _, name = method.rpartition(":")
+    sys.path.insert(0, str(Path(file).resolve().parent))
+    if not callable(function := runpy.run_path(file).get(name)):
+        raise FacediError(f"{file}: has no function {name!r}")
+    return function
+
+
+def pretrain(arguments: Namespace) -> int:
+    prepare_for_training()
+    from facedi_tf.training.config import Config
+    from facedi_tf.training.run import train_and_evaluate
+
+    for model in CABNETS:
+        folder, shared = (
+            arguments.output / model,
+            {"face_model": arguments.face_model, "cache_dir": arguments.output / "cache"},
         )
-        threshold, false_matches, true_accepts = check.values()
-        rates = f"{false_matches:.3%} false matches and {true_accepts:.1%} true accepts"
-        summary = f"Threshold {threshold:.3f}; on people who did not set it, {rates}"
-        show(arguments, check, summary, f"Bundle: {arguments.output / 'bundle'}")
+        if report := train_and_evaluate(Config("feature_extraction", model, folder, "shipped", **shared)):
+            _show_report(arguments, report, folder)
     return Exit.OK
 
 

@@ -1,7 +1,6 @@
 """A dataset as a list of records, and a way to read each one."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facedi_tf.errors import FacediError, ScanError
-from facedi_tf.scans import Scan, read_scan
+from facedi_tf.files import files_under
+from facedi_tf.scans import Scan, camera_places, read_scan
 
 Landmarks = dict[str, np.ndarray]
 NOSE_TIP = "nose tip"
@@ -96,9 +96,7 @@ class Corpus:
         for record in self.records:
             files = [path.stat() for path in (record.path, record.landmarks, record.colour) if path and path.exists()]
             digest.update(repr((record, [(file.st_size, file.st_mtime_ns) for file in files])).encode())
-        for camera in sorted(
-            {folder / "camera.json" for r in self.records if r.path for folder in r.path.absolute().parents[:3]}
-        ):
+        for camera in sorted({place for r in self.records if r.path for place in camera_places(r.path)}):
             digest.update(camera.read_bytes() if camera.is_file() else b"")
         return digest.hexdigest()[:16]
 
@@ -107,24 +105,12 @@ def distance_to(scan: Scan, point: np.ndarray) -> float:
     return float(np.sqrt((np.square(scan.points - point.astype(np.float32)) @ np.ones(3, np.float32)).min()))
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Every visible file, in a stable order, following links to folders once."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-
-
 class Delivery:
     """A downloaded dataset's files by name, however its folders were unpacked, moved or split."""
 
     def __init__(self, folder: Path, title: str, layout: str, contact: str) -> None:
         self.folder, self.title, self.layout, self.contact = folder, title, layout, contact
-        self.paths = list(files_under(folder))
+        self.paths = list(files_under(folder)) if folder.is_dir() else []
         self.by_name: dict[str, Path] = {}
         for path in self.paths:  # of two copies, a cut-short one is the smaller
             kept = self.by_name.setdefault(path.name.lower(), path)

@@ -5,8 +5,9 @@ import posixpath
 from dataclasses import replace
 from pathlib import Path
 
-from facedi_tf.corpora.corpus import Corpus, Record, by_role, files_under
+from facedi_tf.corpora.corpus import Corpus, Record, by_role
 from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.files import files_under
 from facedi_tf.scans import is_scan_file, tables
 
 _ROLES = ("train", "gallery", "probe", "unused", "")

@@ -16,7 +16,7 @@ def listing(folder: Path) -> Corpus:
     layout = f"rap3df_data/<id>/{_NEAR_GALLERY} and rap3df_data_02/database.json"
     delivery = Delivery(folder, "RAP3DF", layout, "https://github.com/Piemontez/rap3df-database")
     records = delivery.checked([*_near(delivery), *_far(delivery)])
-    development = set(files(__package__).joinpath("rap3df_development.txt").read_text().split())
+    development = set(files(__package__).joinpath("rap3df_development.txt").read_text("utf-8").split())
     everyone = {record.subject for record in records}
     groups = {"": everyone, "_development": development, "_held_out": everyone - development}
     protocols = {part + group: _protocol(part, people) for group, people in groups.items() for part in ("near", "far")}

@@ -1,1 +1,5 @@
-"""Scores -> figures, curves and reports."""
+"""Testing methods on datasets: scores, metrics, reports and comparisons."""
+
+from facedi_tf.evaluation.comparing import compare
+
+__all__ = ["compare"]

@@ -1,97 +1,86 @@
-"""Running a bundle over a protocol, through the same `Recognizer` that users call."""
+"""Running a bundle over a protocol, through the same `Recognizer` and scoring that users call."""
 
-import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from contextlib import suppress
 
 import numpy as np
-from tqdm import tqdm
 
-from facedi_tf.bundles import Calibration
-from facedi_tf.corpora import Corpus, Record, Split
-from facedi_tf.corpora.corpus import unreadable
-from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.bundles import Bundle, Calibration
+from facedi_tf.corpora import Corpus, Split
+from facedi_tf.errors import ScanError
 from facedi_tf.evaluation import metrics
-from facedi_tf.evaluation.report import Results
+from facedi_tf.evaluation.embedding import Answers, Embedded, degrees_turned, embed_split
+from facedi_tf.evaluation.leaks import refuse_trained_probes
+from facedi_tf.evaluation.results import Results
 from facedi_tf.evaluation.scores import Scores
 from facedi_tf.recognition import Recognizer
+from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring.evidence import FORWARD
+from facedi_tf.scans import Scan
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-_ANGLE_BANDS = ((0, 15), (15, 30), (30, 50), (50, 180))
-
-
-def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item], title: str) -> Iterator[Outcome | ScanError]:
-    """Each item's outcome in order, or the reason that its scan failed."""
-
-    def attempt(item: Item) -> Outcome | ScanError:
-        try:
-            return work(item)
-        except ScanError as error:
-            return error.with_traceback(None)
-
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        yield from tqdm(pool.map(attempt, items), title, len(items), unit="scan", delay=1, leave=False, disable=None)
-    finally:
-        pool.shutdown(cancel_futures=True)
+_SLIGHT_DEGREES = 30
 
 
 def evaluate_bundle(recognizer: Recognizer, corpus: Corpus, split: Split) -> Results:
-    def embed(record: Record) -> tuple[np.ndarray, float, float]:
-        scan = corpus.read(record).scan
-        start = time.perf_counter()
-        if not recognizer.model.finds_pose:
-            return recognizer.embed(scan), np.nan, time.perf_counter() - start
-        face = recognizer.analyse(scan)
-        return face.embedding, face.angle, time.perf_counter() - start
+    return results_of(recognizer.bundle, embed_with(recognizer, corpus, split))
 
-    records = split.gallery + split.probes
-    outcomes = list(in_parallel(embed, records, "embedding"))
-    failures = {r.key: unreadable(r, o) for r, o in zip(records, outcomes, strict=True) if isinstance(o, ScanError)}
-    found = [outcome for outcome in outcomes if not isinstance(outcome, ScanError)]
-    if not found:
-        raise FacediError(f"no scan gave an embedding; the first: {next(iter(failures.values()))}")
-    missing = (np.full_like(found[0][0], np.nan), np.nan, np.nan)
-    embeddings, angles, seconds = map(
-        np.array, zip(*(missing if isinstance(o, ScanError) else o for o in outcomes), strict=True)
+
+def embed_with(recognizer: Recognizer, corpus: Corpus, split: Split) -> Embedded:
+    def frame(scan: Scan) -> Frame:
+        if scan.nose_tip is not None and not recognizer.model.finds_pose:
+            with suppress(ScanError):
+                return analysed(scan)
+            return Frame(recognizer.embed(scan))  # the landmark will do where the locator sees no face
+        return analysed(scan)
+
+    def analysed(scan: Scan) -> Frame:
+        face = recognizer.analyse(scan)
+        return Frame(face.embedding, face.view, face.distance, face.quality)
+
+    refuse_trained_probes(recognizer.bundle, corpus, split)
+    return embed_split(frame, corpus, split)
+
+
+def results_of(bundle: Bundle, embedded: Embedded) -> Results:
+    split, calibration = embedded.split, bundle.calibration
+    results = Results(
+        failures=dict(embedded.failures),
+        facts={"model": f"{bundle.kind} {bundle.fingerprint[:12]}", "milliseconds_a_scan": embedded.milliseconds},
+        angles={key: degrees_turned(frame.view) for key, frame in embedded.frames.items() if frame.view is not FORWARD},
+        fingerprint=bundle.fingerprint,
+    )
+    answers = calibration and embedded.answers(calibration)
+    scores = results.methods[bundle.kind] = answers.scores if answers and split.sets else embedded.cosines()
+    if calibration and answers:
+        rates = _named(answers)
+        if not split.sets:
+            angles = np.array([results.angles.get(record.key, np.nan) for record in split.probes])
+            rates = _verified(scores, angles, calibration) | rates
+            results.thresholds[bundle.kind] = calibration.threshold
+        results.facts["at_the_bundles_threshold"] = rates
+    return results
+
+
+def _verified(scores: Scores, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
+    accepted = scores.matrix >= calibration.threshold
+    return {"threshold": calibration.threshold} | _shares(
+        false_match_rate=accepted[scores.is_impostor],
+        true_accept_rate=accepted[scores.same],
+        true_accept_rate_within_30_degrees=accepted[scores.same & (angles < _SLIGHT_DEGREES)[:, None]],
     )
 
-    size = len(split.gallery)
-    subjects = [record.subject for record in records]
-    scores = Scores.cosine(embeddings[size:], subjects[size:], embeddings[:size], subjects[:size])
-    facts: dict[str, Any] = {
-        "model": f"{recognizer.bundle.kind} {recognizer.bundle.fingerprint[:12]}",
-        "milliseconds_a_scan": round(1000 * float(np.nanmedian(seconds)), 1),
-    }
-    if recognizer.model.finds_pose:
-        facts["rank_1_by_angle"] = _by_angle(scores, angles[size:])
-    if recognizer.bundle.calibration:
-        facts["at_the_bundles_threshold"] = _at_threshold(scores, angles[size:], recognizer.bundle.calibration)
-    return Results({recognizer.bundle.kind: scores}, failures, facts=facts)
+
+def _named(answers: Answers) -> dict[str, float]:
+    """What a gallery of the protocol's people would do, once it has adapted to them."""
+    scores, named = answers
+    rank, is_right = metrics.ranks(scores), scores.same[np.arange(len(named)), named]
+    known = ~np.isnan(rank)
+    return _shares(
+        rank_1_in_a_gallery=rank[known] == 1,
+        enrolled_probes_named_rightly=((named >= 0) & is_right)[known],
+        enrolled_probes_named_wrongly=((named >= 0) & ~is_right)[known],
+        strangers_named=(named >= 0)[~known & scores.is_impostor.any(1)],
+    )
 
 
-def _by_angle(scores: Scores, angles: np.ndarray) -> dict[str, str]:
-    rank = metrics.ranks(scores)
-    bands = {f"{low} to {high} degrees": (angles >= low) & (angles < high) for low, high in _ANGLE_BANDS}
-    bands["refused"] = np.isnan(angles)
-    chosen = {name: rank[band & ~np.isnan(rank)] for name, band in bands.items()}
-    return {name: f"{np.sum(ranks == 1)} of {len(ranks)}" for name, ranks in chosen.items() if len(ranks)}
-
-
-def _at_threshold(scores: Scores, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
-    accepted = scores.matrix >= calibration.threshold
-    named = scores.matrix.max(1) >= calibration.search_threshold(len(scores.gallery_subjects))
-    rank = metrics.ranks(scores)
-    groups = {
-        "false_match_rate": accepted[scores.is_impostor],
-        "true_accept_rate": accepted[scores.same],
-        "true_accept_rate_within_30_degrees": accepted[scores.same & (angles < 30)[:, None]],
-        "enrolled_probes_named_rightly": (named & (rank == 1))[~np.isnan(rank)],
-        "strangers_named": named[np.isnan(rank)],
-    }
-    return {"threshold": calibration.threshold} | {
-        name: float(hits.mean()) for name, hits in groups.items() if hits.size
-    }
+def _shares(**outcomes: np.ndarray) -> dict[str, float]:
+    return {name: float(hits.mean()) for name, hits in outcomes.items() if hits.size}

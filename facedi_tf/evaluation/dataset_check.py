@@ -9,7 +9,7 @@ import numpy as np
 from facedi_tf.corpora import Corpus, Record, select
 from facedi_tf.corpora.corpus import NOSE_TIP, unreadable
 from facedi_tf.errors import FacediError, ScanError
-from facedi_tf.evaluation.bundles import in_parallel
+from facedi_tf.evaluation.embedding import in_parallel
 from facedi_tf.recognition import Face
 from facedi_tf.recognition.thesis_model import locate
 from facedi_tf.scans import Scan

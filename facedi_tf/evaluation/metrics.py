@@ -8,8 +8,7 @@ from facedi_tf.evaluation.scores import Scores
 
 RANKS = (1, 2, 3, 5, 10)
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001)
-_RESAMPLES = 1000
-_INTERVAL_THRESHOLDS = 400
+OPEN_SET_RATES = (0.1, 0.01)
 
 
 class Roc(NamedTuple):
@@ -43,13 +42,11 @@ def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
     few = len(impostor) <= 1_000_000
     corners = impostor if few else impostor[beside.clip(0, len(impostor) - 1)]
     thresholds = np.unique(np.concatenate([genuine[genuine > -np.inf], corners, [np.inf]]))
-    false_accepts, true_accepts = (
-        _accepted(values, thresholds) / max(len(values), 1) for values in (impostor, genuine)
-    )
+    false_accepts, true_accepts = (accepted(values, thresholds) / max(len(values), 1) for values in (impostor, genuine))
     return Roc(thresholds, false_accepts, true_accepts)
 
 
-def _accepted(sorted_scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def accepted(sorted_scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return len(sorted_scores) - np.searchsorted(sorted_scores, thresholds.astype(sorted_scores.dtype))
 
 
@@ -69,37 +66,27 @@ def open_set_curve(scores: Scores) -> Roc | None:
     """Right names against strangers who are named, if any probes are strangers."""
     rank, best = ranks(scores), scores.matrix.max(1)
     stranger = np.isnan(rank)
-    return roc(np.where(rank == 1, best, -np.inf)[~stranger], best[stranger]) if stranger.any() else None
+    seen = stranger & (best > -np.inf)
+    return roc(np.where(rank == 1, best, -np.inf)[~stranger], best[seen]) if stranger.any() else None
+
+
+def supports(rate: float, negatives: int) -> bool:
+    """Whether so many impostors can show a false-accept rate: with none accepted, the rate is still up to 3 in N."""
+    return negatives * rate >= 3 - 1e-9
 
 
 def summary(scores: Scores) -> dict[str, Any]:
+    """A figure that the data cannot support is None."""
     curve, matches = roc(scores.genuine, scores.impostor), cmc(scores)
-    figures = {f"rank_{rank}": float(matches[min(rank, len(matches)) - 1]) for rank in RANKS}
-    figures["eer"] = float(equal_error_rate(curve))
-    figures |= {f"tar_at_far_{rate}": float(true_accept_rate(curve, rate)) for rate in FALSE_ACCEPT_RATES}
-    if open_set := open_set_curve(scores):
-        figures |= {f"open_set_rate_at_{rate}": float(true_accept_rate(open_set, rate)) for rate in (0.1, 0.01)}
     pairs = {"genuine_pairs": int(scores.same.sum()), "impostor_pairs": int(scores.is_impostor.sum())}
-    return figures | pairs | {"intervals": intervals(scores, curve)}
 
+    def rates_on(curve: Roc, name: str, rates: tuple[float, ...], negatives: int) -> dict[str, float | None]:
+        return {f"{name}_{r}": float(true_accept_rate(curve, r)) if supports(r, negatives) else None for r in rates}
 
-def intervals(scores: Scores, curve: Roc) -> dict[str, list[float]]:
-    """95% bootstrap intervals that resample people, since one person's probes succeed and fail together."""
-    rising = curve.false_accepts[::-1]
-    wanted = np.concatenate([np.geomspace(1e-5, 1, _INTERVAL_THRESHOLDS), np.linspace(0, 1, _INTERVAL_THRESHOLDS)])
-    thresholds = np.unique(curve.thresholds[::-1][np.searchsorted(rising, wanted, "right") - 1])
-    rank, levels = ranks(scores), np.concatenate([[-np.inf], thresholds])
-    _, person_of = np.unique(scores.probe_subjects, return_inverse=True)
-    counts = []
-    for rows in np.split(np.argsort(person_of, kind="stable"), np.cumsum(np.bincount(person_of))[:-1]):
-        accepted = [
-            _accepted(np.sort(scores.matrix[rows][mask[rows]]), levels) for mask in (scores.is_impostor, scores.same)
-        ]
-        counts.append(np.concatenate([[np.sum(~np.isnan(rank[rows])), np.sum(rank[rows] == 1)], *accepted]))
-    draws = np.random.default_rng(0).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), _RESAMPLES)
-    hits, impostor, genuine = np.split(draws @ np.array(counts, float), [2, 2 + len(levels)], axis=1)
-    hits, impostor, genuine = (part[:, 1:] / np.maximum(part[:, :1], 1) for part in (hits, impostor, genuine))
-    resampled = Roc(thresholds, impostor, genuine)
-    samples = {"rank_1": hits, "eer": equal_error_rate(resampled)}
-    samples |= {f"tar_at_far_{rate}": true_accept_rate(resampled, rate) for rate in FALSE_ACCEPT_RATES}
-    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in samples.items()}
+    figures: dict[str, Any] = {f"rank_{rank}": float(matches[min(rank, len(matches)) - 1]) for rank in RANKS}
+    figures["eer"] = float(equal_error_rate(curve)) if pairs["impostor_pairs"] else None
+    figures |= rates_on(curve, "tar_at_far", FALSE_ACCEPT_RATES, pairs["impostor_pairs"])
+    if open_set := open_set_curve(scores):
+        strangers = np.isnan(ranks(scores)) & scores.is_impostor.any(1)
+        figures |= rates_on(open_set, "open_set_rate_at", OPEN_SET_RATES, int(strangers.sum()))
+    return figures | pairs

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from facedi_tf.corpora import Record, Split
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -50,6 +52,21 @@ class Scores:
         if len(people) == len(order):
             return self
         return Scores(np.maximum.reduceat(self.matrix[:, order], starts, axis=1), self.probe_subjects, people)
+
+    def in_sets(self, split: Split) -> "Scores":
+        """For a method that gives only scores, a set of frames scores the mean of its usable ones."""
+        if len(self.matrix) == len(split.probe_sets):
+            return self
+        people, row_of = self.by_person, {record.key: row for row, record in enumerate(split.probes)}
+        rows = [[row_of[record.key] for record in frames] for frames in split.probe_sets.values()]
+        means = [np.ma.masked_invalid(people.matrix[group]).mean(0).filled(-np.inf) for group in rows]
+        return Scores(np.array(means), self.probe_subjects[[group[0] for group in rows]], people.gallery_subjects)
+
+    def gallery_scans(self, split: Split) -> list[Record] | None:
+        """The scan behind each column, which may be an augmented copy of it; None where columns are whole people."""
+        copies = len(self.gallery_subjects) // len(split.gallery)
+        scans = [record for record in split.gallery for _ in range(copies)]
+        return scans if [record.subject for record in scans] == self.gallery_subjects.tolist() else None
 
 
 def weighted_sum(parts: Sequence[Scores], weights: Sequence[float]) -> Scores:

@@ -20,7 +20,7 @@ def cabnet_c(
     x = layers.Conv2D(round(64 * width), 8, 4, "same", activation="relu")(layers.Rescaling(1 / 255)(image))
     for filters, size in [(192, 5), (384, 3)][: conv_layers - 1]:
         x = layers.MaxPool2D(3, 2)(layers.Conv2D(round(filters * width), size, padding="same", activation="relu")(x))
-    return _with_head(image, _dense_layers(x, round(4096 * width), dropout), num_classes, "cabnet_c", use_bias=True)
+    return with_head(image, _dense_layers(x, round(4096 * width), dropout), num_classes, "cabnet_c", use_bias=True)
 
 
 def cabnet_fe(num_classes: int, channels: int = 4, width: float = 1.0, dropout: float = 0.5) -> keras.Model:
@@ -37,7 +37,7 @@ def cabnet_fe(num_classes: int, channels: int = 4, width: float = 1.0, dropout: 
         x = _normalised(x)
     x = _normalised(layers.Conv2D(round(1024 * width), 2)(x))
     x = _normalised(layers.Conv2D(round(3840 * width), 1)(layers.Concatenate()([*taps, x])))
-    return _with_head(image, _dense_layers(x, round(2048 * width), dropout), num_classes, "cabnet_fe", use_bias=False)
+    return with_head(image, _dense_layers(x, round(2048 * width), dropout), num_classes, "cabnet_fe", use_bias=False)
 
 
 def _padded_pool(x: keras.KerasTensor) -> keras.KerasTensor:
@@ -56,7 +56,7 @@ def _dense_layers(x: keras.KerasTensor, units: int, dropout: float) -> keras.Ker
     return x
 
 
-def _with_head(
+def with_head(
     image: keras.KerasTensor, features: keras.KerasTensor, classes: int, name: str, use_bias: bool
 ) -> keras.Model:
     backbone = keras.Model(image, features, name="backbone")

@@ -27,8 +27,8 @@ class Architecture:
     dropout: float = 0.5
     conv_layers: int = 3
 
-    def build(self, descriptor: str, classes: int) -> keras.Model:
-        channels = CHANNELS.get(descriptor, 3)
+    def build(self, descriptor: str, classes: int, channels: int | None = None) -> keras.Model:
+        channels = channels or CHANNELS[descriptor]
         if self.model == "cabnet_c":
             return cabnet_c(classes, channels, self.conv_layers, self.width, self.dropout)
         return cabnet_fe(classes, channels, self.width, self.dropout)

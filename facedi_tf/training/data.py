@@ -6,18 +6,22 @@ from contextlib import redirect_stdout
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
+from facedi_tf.bundles import Bundle
 from facedi_tf.corpora import Corpus, Record
 from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.evaluation.embedding import angles_of
+from facedi_tf.evaluation.leaks import marks_of
 from facedi_tf.files import replacing
+from facedi_tf.preprocessing import Preprocessing
 from facedi_tf.training import cluster
-from facedi_tf.training.cache import digest
+from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.config import Config
 from facedi_tf.training.examples import ARRAYS, Example
 
@@ -38,6 +42,11 @@ class Mapped(NamedTuple):
     def subjects(self) -> list[str]:
         return [record.subject for record in self.records]
 
+    @property
+    def flat(self) -> np.ndarray:
+        """Every copy of every record."""
+        return self.values.reshape(-1, *self.values.shape[2:])
+
     def for_training(self, people: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Every copy of the usable records, and the index of each one's person."""
         number = {person: index for index, person in enumerate(people)}
@@ -50,11 +59,19 @@ class Mapped(NamedTuple):
 
 
 class Dataset:
-    def __init__(self, corpus: Corpus, folder: Path | None, config: Config) -> None:
+    """With `preprocessing`, Beam's workers fit the depth images as well."""
+
+    def __init__(
+        self, corpus: Corpus, folder: Path | None, config: Config, preprocessing: Preprocessing | None = None
+    ) -> None:
         self.corpus, self._folder, self._config = corpus, folder, config
+        self._preprocessing = preprocessing if config.beam_options else None
         # Workers share a cache folder, but would race to write the same files.
         self._cache = config.cache / cluster.worker_name()
-        self._name = digest(corpus.fingerprint())
+        readers = ("scans", "corpora", "training/examples.py", *["synthesis"] * corpus.synthetic)
+        self._name = digest(corpus.fingerprint(), code_in(*readers))
+        # What is computed from a scan also depends on the shipped model, which finds its face.
+        self._steps = digest(code_in("preprocessing", "descriptors", "recognition"), Bundle.load().fingerprint)
 
     @cached_property
     def builder(self) -> tfds.core.DatasetBuilder:
@@ -62,12 +79,16 @@ class Dataset:
         import_module(f"facedi_datasets.{kind}")
         options = {"face_model": config.face_model} if self.corpus.synthetic else {}
         download = tfds.download.DownloadConfig(manual_dir=self._folder and str(self._folder), try_download_gcs=False)
-        preprocessing = config.preprocessing if config.beam_options and config.model.startswith("cabnet") else None
+        preprocessing = self._preprocessing
         if config.beam_options:
             download.beam_options = tfds.core.lazy_imports.apache_beam.options.pipeline_options.PipelineOptions(
                 list(config.beam_options)
             )
-        data_dir = self._cache / "tfds" / digest(self._name, preprocessing, bool(config.beam_options))
+        data_dir = (
+            self._cache
+            / "tfds"
+            / digest(self._name, preprocessing and (preprocessing, self._steps), bool(config.beam_options))
+        )
         builder = tfds.builder(
             self.corpus.name,
             data_dir=data_dir,
@@ -78,6 +99,20 @@ class Dataset:
         with redirect_stdout(None):  # TFDS announces a download, though there is none
             builder.download_and_prepare(download_config=download)
         return builder
+
+    def marks(self, records: Sequence[Record]) -> dict[str, str]:
+        return self._remembered(marks_of, records)
+
+    def angles(self, records: Sequence[Record]) -> dict[str, float]:
+        return self._remembered(angles_of, records)
+
+    def _remembered(self, measure: Callable[[Corpus, Sequence[Record]], Any], records: Sequence[Record]) -> Any:
+        name = digest(self._name, self._steps, measure.__name__, [record.key for record in records])
+        if not (path := self._cache / "arrays" / f"{name}.json").exists():
+            self._config.make_cache()
+            with replacing(path) as partial:
+                partial.write_text(json.dumps(measure(self.corpus, records)), "utf-8")
+        return json.loads(path.read_bytes())
 
     def map(
         self,
@@ -91,7 +126,7 @@ class Dataset:
 
         They are kept on disk under a digest of `title` and `settings`, so nothing is computed twice.
         """
-        name = digest(self._name, title, like.shape, settings, [record.key for record in records])
+        name = digest(self._name, self._steps, title, like.shape, settings, [record.key for record in records])
         rows = {record.key.encode(): row for row, record in enumerate(records)}
 
         def results() -> Iterator[tuple[int, np.ndarray, bytes]]:
@@ -130,8 +165,8 @@ class Dataset:
                     file.write(value.tobytes())
                     if error:
                         failures[records[row].key] = error.decode()
-                path.with_suffix(".json").write_text(json.dumps(failures))
-        return Mapped(records, np.load(path, mmap_mode="r"), json.loads(path.with_suffix(".json").read_text()), name)
+                path.with_suffix(".json").write_text(json.dumps(failures), "utf-8")
+        return Mapped(records, np.load(path, mmap_mode="r"), json.loads(path.with_suffix(".json").read_bytes()), name)
 
     def _results(self, function: Callable[[Example], np.ndarray], keys: list[bytes], like: np.ndarray) -> Iterator:
         def attempt(key: bytes, error: bytes, *arrays: np.ndarray) -> tuple[np.ndarray, str]:

@@ -43,7 +43,7 @@ def make_example(record: Record, read: Reader, preprocessing: Preprocessing | No
         if scan.nose_tip is not None:
             example["nose_tip"] = scan.nose_tip.astype(np.float32)
         if preprocessing:
-            example["depth_images"] = depth_images(thesis_face(scan_of(example), preprocessing), augment=True)
+            example["depth_images"] = depth_images(thesis_face(scan_of(example), preprocessing), True, preprocessing)
     except ScanError as error:
         example["error"] = unreadable(record, error)
     return record.key, example

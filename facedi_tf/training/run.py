@@ -6,14 +6,18 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.lite import Arrays
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.report import Results, write_report
 from facedi_tf.exporting.bundling import bundle_of
+from facedi_tf.exporting.quantize import quantize
+from facedi_tf.models import weights
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.recognition import Recognizer
 from facedi_tf.training import cluster
-from facedi_tf.training.cabnet import CabnetRun
+from facedi_tf.training.cabnet.run import CabnetRun
 from facedi_tf.training.compact.stages import train_compact
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import Experiment, plan_experiment
@@ -25,7 +29,7 @@ def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, An
     start, strategy = time.perf_counter(), cluster.strategy()
     experiment = plan_experiment(config)
     config.output_dir.mkdir(parents=True, exist_ok=True)
-    config.cache.mkdir(0o700, parents=True, exist_ok=True)  # it holds copies of the scans
+    config.make_cache()
 
     model: ThesisModel | CompactModel | None = None
     # tf.data already uses every core, and BLAS threads on top of it only spin.
@@ -40,14 +44,29 @@ def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, An
     if not cluster.is_chief():
         return None
 
+    corpus, split = experiment.test_data.corpus, experiment.split
     if model and (with_bundle or config.model == "compact"):
-        bundle = bundle_of(model, arrays)
+        bundle = _saved_bundle(experiment, model, arrays)
+        results.fingerprint = bundle.fingerprint
         if config.model == "compact":
-            tested = evaluate_bundle(Recognizer(bundle), experiment.test_data.corpus, experiment.split)
-            results = replace(tested, histories=results.histories, failures=results.failures | tested.failures)
-        bundle.save(config.output_dir / "bundle", arrays)
+            tested = evaluate_bundle(Recognizer(bundle), corpus, split)
+            results.methods, results.angles = tested.methods | results.methods, tested.angles
+            results.failures, results.facts = results.failures | tested.failures, tested.facts | results.facts
+    results.angles = results.angles or experiment.test_data.angles(split.probes)
+    if experiment.copies:
+        count, first = len(experiment.copies), experiment.copies[0]
+        results.notes.append(f"{count} probes were left out as copies of gallery scans, which train: {first} is one.")
     results.facts = _facts(experiment, results) | results.facts | {"seconds": round(time.perf_counter() - start)}
-    return write_report(config.output_dir, experiment.test_data.corpus, experiment.split, results)
+    return write_report(config.output_dir, corpus, split, results)
+
+
+def _saved_bundle(experiment: Experiment, model: ThesisModel | CompactModel, arrays: Arrays) -> Bundle:
+    if isinstance(model, ThesisModel) and experiment.config.recipe == "shipped":  # small enough for the package
+        arrays = weights.rounded(arrays)
+        bundle = Bundle.of("thesis", model.settings, quantize(bundle_of(model, arrays).tflite or b"", "dynamic"))
+    else:
+        bundle = bundle_of(model, arrays)
+    return replace(bundle, trained_on=experiment.trained_on()).save(experiment.config.output_dir / "bundle", arrays)
 
 
 def _facts(experiment: Experiment, results: Results) -> dict[str, Any]:
@@ -57,11 +76,9 @@ def _facts(experiment: Experiment, results: Results) -> dict[str, Any]:
         for name in ("mode", "model", "recipe", "seed", "init")
         if getattr(config, name) is not None
     }
-    if any("pretraining" in title for title in results.histories):
+    if experiment.training:
         people, corpus = len(experiment.training_people), experiment.training_data.corpus
-        facts["pretrained_on"] = f"{corpus.source}: {len(experiment.training)} scans of {people} people"
-    if config.model != "compact":
-        facts["pose_correction"] = config.preprocessing.correct_pose
+        facts["trained_on"] = f"{corpus.source}: {len(experiment.training)} scans of {people} people"
     epochs = [epoch for history in results.histories.values() for epoch in history]
     if epochs:
         facts["training_seconds"] = round(sum(epoch["seconds"] for epoch in epochs))

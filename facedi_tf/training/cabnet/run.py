@@ -1,0 +1,151 @@
+"""The thesis's two modes: pretrain, then either fine-tune on the gallery or match features as they are."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from facedi_tf.descriptors import CHANNELS
+from facedi_tf.errors import FacediError
+from facedi_tf.evaluation.results import Results
+from facedi_tf.evaluation.scores import Scores, weighted_sum
+from facedi_tf.models.thesis import ThesisModel, score_weights
+from facedi_tf.training.cabnet.images import network_inputs
+from facedi_tf.training.cabnet.methods import BEFORE, COSINE, FLATTENED, fusions, label
+from facedi_tf.training.cabnet.recipe import recipe_for
+from facedi_tf.training.cabnet.stages import Stages, State, features_of
+from facedi_tf.training.data import Mapped
+from facedi_tf.training.experiment import Experiment
+
+
+class _Features(NamedTuple):
+    """One row for each copy of each record; NaN for a record that failed."""
+
+    probes: np.ndarray
+    gallery: np.ndarray
+
+
+class _Trained(NamedTuple):
+    network: keras.Model
+    features: _Features
+    before: _Features | None  # fine-tuning on the gallery
+    scores: Scores  # a classifier's softmax; otherwise the baseline of matching the images themselves
+
+
+class CabnetRun:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.config, self.split = experiment, experiment.config, experiment.split
+        self.classifies = self.config.mode == "classification"
+        self.recipe = recipe_for(self.config)
+        self.stages = Stages(self.config, self.recipe)
+        self.starts: dict[str, State] = {}
+        if start := self.recipe.start:
+            networks = ThesisModel.from_arrays(start.settings, start.weights()).networks
+            self.starts = {name: State(network, start.fingerprint) for name, network in networks.items()}
+        self.results = Results(histories=self.stages.histories)
+
+    def run(self) -> tuple[Results, ThesisModel | None]:
+        names, methods = self.recipe.descriptors, self.results.methods
+        trained = {name: self._train_and_apply(name) for name in names}
+        for index, group in enumerate(fusions(names)):
+            parts, weights = [trained[name] for name in group], score_weights(group)
+            if not self.classifies:
+                methods[label(group)] = self._nearest(*map(np.hstack, zip(*(p.features for p in parts), strict=True)))
+                continue
+            methods[label(group)] = weighted_sum([part.scores for part in parts], weights)
+            methods[label(group) + COSINE] = weighted_sum([self._nearest(*part.features) for part in parts], weights)
+            if index == 0 and all(part.before for part in parts):
+                before = [self._nearest(*part.before) for part in parts if part.before]
+                methods[label(group) + BEFORE] = weighted_sum(before, weights)
+        if not self.classifies:
+            methods |= {name + FLATTENED: each.scores for name, each in trained.items()}
+        self._describe()
+        return self.results, self._model({name: trained[name].network for name in names if name in CHANNELS})
+
+    def _train_and_apply(self, name: str) -> _Trained:
+        data, split, recipe = self.experiment.test_data, self.split, self.recipe
+        gallery = network_inputs(data, split.gallery, name, recipe, self.classifies or split.augment_gallery)
+        probes = network_inputs(data, split.probes, name, recipe, augment=False)
+        self.results.failures |= gallery.failures | probes.failures
+        matched = gallery if split.augment_gallery else gallery._replace(values=gallery.values[:, :1])
+
+        def features(network: keras.Model) -> _Features:
+            return _Features(*(_rows(side, features_of(network, side.flat)) for side in (probes, matched)))
+
+        state = self._pretrained(name)
+        if not self.classifies:
+            if state.network is None:
+                raise FacediError(f"{data.corpus.source}: has no {name} images to train on")
+            flattened = self._nearest(_rows(probes, probes.flat), _rows(matched, matched.flat))
+            return _Trained(state.network, features(state.network), None, flattened)
+        before = None if state.network is None else features(state.network)
+        network = self.stages.on_scans(name, "fine-tuning", state, gallery, recipe.fine_tune_epochs).network
+        assert network is not None
+        after = features(network)
+        probabilities = np.nan_to_num(tf.nn.softmax(network.get_layer("output")(after.probes)), nan=-np.inf)
+        return _Trained(
+            network, after, before, Scores(probabilities, np.array(probes.subjects), np.array(split.people))
+        )
+
+    def _pretrained(self, name: str) -> State:
+        recipe, data, records = self.recipe, self.experiment.training_data, self.experiment.training
+        state = self.starts.get(name, State())
+        if self._renders and name != "rgb":
+            state = self.stages.on_rendered_people(name)
+        if records and (name != "rgb" or any(record.colour for record in records)):
+            inputs = network_inputs(data, records, name, recipe, recipe.augment_training)
+            self.results.failures |= inputs.failures
+            state = self.stages.on_scans(
+                name, "training" if self._renders else "pretraining", state, inputs, recipe.epochs
+            )
+        return state
+
+    @property
+    def _renders(self) -> bool:
+        recipe = self.recipe
+        return (
+            not recipe.start and recipe.rendered_epochs > 0 and (recipe.always_renders or not self.experiment.training)
+        )
+
+    def _nearest(self, probes: np.ndarray, gallery: np.ndarray) -> Scores:
+        subjects = np.repeat([record.subject for record in self.split.gallery], len(gallery) // len(self.split.gallery))
+        return Scores.cosine(probes, [record.subject for record in self.split.probes], gallery, subjects.tolist())
+
+    def _describe(self) -> None:
+        recipe, results = self.recipe, self.results
+        results.facts |= {"pose_correction": recipe.preprocessing.correct_pose}
+        if "sigmoid" in recipe.descriptors:
+            results.facts["stretch"] = recipe.stretch
+        if self.config.network:
+            results.facts["model"] = "your own network"
+        if self._renders:
+            results.facts["pretrained_on"] = f"{recipe.rendered_people} rendered people, one scan each"
+        elif recipe.start and not self.config.init:
+            results.facts["init"] = self.config.model
+            results.notes.append(
+                f"It started from the pretrained {self.config.model}; --init=none starts from nothing."
+            )
+
+    def _model(self, networks: dict[str, keras.Model]) -> ThesisModel | None:
+        """A bundle holds no code, so it cannot hold a user's own network or descriptor."""
+        if not networks or self.config.network:
+            return None
+        settings = {
+            "architecture": asdict(self.stages.architecture),
+            "descriptors": list(networks),
+            "stretch": self.recipe.stretch,
+            "preprocessing": asdict(self.recipe.preprocessing),
+            "classes": next(iter(networks.values())).output_shape[-1],
+            "people": self.split.people if self.classifies else None,
+        }
+        return ThesisModel(settings, networks)
+
+
+def _rows(inputs: Mapped, values: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    copies = inputs.values.shape[1]
+    rows = np.array(values, np.float32).reshape(len(inputs.records) * copies, -1)
+    rows[np.repeat(~inputs.usable, copies)] = np.nan
+    return rows
