@@ -3,11 +3,13 @@
 import io
 import itertools
 import json
+import shutil
 import socket
 import stat
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,11 @@ import pytest
 from PIL import Image
 
 from facedi_tf import Gallery
-from tests import faces, malformed, recordings
+from facedi_tf.cli import main
+from facedi_tf.service import door as door_module
+from facedi_tf.service.door import Door, Source
+from facedi_tf.video.cameras import NO_SIGNAL
+from tests import faces, malformed, recordings, scan_files
 from tests.service import serving
 
 httpx = pytest.importorskip("httpx")
@@ -81,6 +87,25 @@ def test_verifying_gives_the_librarys_answer(client, recognizer):
         answer = client.post("/verify", files=files).json()
         assert answer == pytest.approx(asdict(recognizer.verify(faces.scan(0, 0), faces.scan(person, 1))), abs=0.02)
         assert answer["match"] is (person == 0)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_manuals_requests_work(service, client, tmp_path):
+    faces.save_frame(tmp_path / "door.png", faces.shot(0, 1))
+    faces.save_frame(tmp_path / "ada" / "front.png", faces.shot(0, 2))
+    (tmp_path / "head.ply").write_bytes(scan_files.ply_binary(faces.shot(0, 3).points))
+    shutil.copy(service.folder / "people.db.token", tmp_path)
+    script = (faces.ROOT / "docs" / "service.md").read_text(encoding="utf-8").split("```shell")[1].split("```")[0]
+    script = script.replace("http://127.0.0.1:8420", service.address).replace("curl", "curl -sf --noproxy '*' -w '\\n'")
+    output = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, check=True).stdout
+    enrolled, found, verified, listed, removed = map(json.loads, output.splitlines())
+    assert enrolled["name"] == found["name"] == listed[0]["name"] == removed["removed"] == "Ada" and verified["match"]
+
+
+def test_the_systemd_units_command_is_valid():
+    unit = (faces.ROOT / "examples" / "facedi.service").read_text(encoding="utf-8")
+    arguments = main._parser().parse_args(unit.split("bin/facedi ")[1].splitlines()[0].split())
+    assert (arguments.source, arguments.host) == ("realsense", "127.0.0.1")
 
 
 def test_the_camera_may_be_text(client):
@@ -207,3 +232,28 @@ def test_visits_are_streamed_logged_and_erased_with_the_person(tmp_path):
     assert time.monotonic() - stopping < 8, "an open stream held the service up"
     left_open.close()
     assert [json.loads(line)["name"] for line in service.output.splitlines()[:2]] == ["Ada", None]
+
+
+def test_the_door_reports_trouble_and_carries_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(door_module, "_FAILING_SECONDS", 0)
+    signals, log = [], []
+
+    def frames():
+        for frame in [*walks.still(0), *walks.empty(), *walks.still(1), *walks.empty(), unplugged]:
+            yield frame
+            signals.append(door.signal)
+
+    def write(entry):
+        log.append(entry)
+        if len(log) == 1:
+            raise OSError("No space left on device")
+
+    unplugged = replace(walks.empty()[0], source=NO_SIGNAL)
+    with Gallery.open(tmp_path / "people.db") as gallery:
+        door = Door(gallery, Source(frames, is_live=True, repeats=False), write)
+        door.start()
+        while door.signal != "ended":
+            time.sleep(0.05)
+        door.stop()
+    assert [signal for signal, _ in itertools.groupby(signals)] == ["ok", "failed", "ok", "lost"]
+    assert [entry for _, entry in door.visits()] == log and len(log) == 2

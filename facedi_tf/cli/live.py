@@ -79,7 +79,8 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
     timeout = TIMEOUT_SECONDS if is_camera(source) else math.inf  # a recording ends by itself
     with closing(_frames(arguments, source, partial(report, arguments))) as frames:
         for advice in guided_enrolment(gallery, arguments.name, frames, timeout, arguments.force):
-            fields, text = {"advice": advice.code, "text": advice.text, "poses": advice.poses}, advice.text
+            fields: dict[str, object] = {"advice": advice.code, "text": advice.text, "poses": advice.poses}
+            text = advice.text
             if advice.enrolment is not None:
                 name, twin = advice.enrolment.name, advice.enrolment.already_enrolled_as
                 fields |= {"enrolled": name, "stored": advice.enrolment.stored, "already_enrolled_as": twin}

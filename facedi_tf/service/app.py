@@ -27,7 +27,7 @@ _NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), 
 
 
 class Health(BaseModel):
-    status: Literal["ok", "no_camera"]
+    status: Literal["ok", "not_watching"]
     camera: Signal | None = Field(description="null if the service has no source of frames")
 
 
@@ -44,12 +44,12 @@ def make_app(gallery: Gallery, settings: Settings, token: str, door: Door | None
     )
     handle_problems(app)
 
-    @app.get("/health", tags=["service"], responses={503: {"model": Health, "description": "The camera is lost"}})
+    @app.get("/health", tags=["service"], responses={503: {"model": Health, "description": "It cannot watch"}})
     async def health(response: Response) -> Health:
         """Needs no token."""
         if door is not None and door.signal in ("lost", "failed"):
             response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
-            return Health(status="no_camera", camera=door.signal)
+            return Health(status="not_watching", camera=door.signal)
         return Health(status="ok", camera=None if door is None else door.signal)
 
     routers = [gallery_routes(gallery, Uploads(settings), door), *([door_routes(gallery, door)] if door else [])]

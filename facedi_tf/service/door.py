@@ -1,6 +1,5 @@
 """The thread that watches a source of frames, and what it knows now."""
 
-import itertools
 import logging
 import threading
 import time
@@ -19,6 +18,7 @@ from facedi_tf.video.cameras import NO_SIGNAL
 
 RECENT_VISITS = 200
 _LONGEST_PAUSE_SECONDS = 1.0  # of a recording, between two frames
+_FAILING_SECONDS = 10.0  # for which the health check tells of an error
 _log = logging.getLogger(__name__)
 
 Signal = Literal["ok", "lost", "ended", "failed"]
@@ -56,6 +56,7 @@ class Door:
         self._watcher = Watcher(gallery)
         self._visits: deque[tuple[int, Entry]] = deque(maxlen=RECENT_VISITS)
         self._lock = threading.Lock()
+        self._failing_until = 0.0
         self._frames = self._play()
         self._thread = threading.Thread(target=self._run, name="door", daemon=True)
 
@@ -119,7 +120,7 @@ class Door:
         try:
             with closing(self._frames):
                 for frame in self._frames:
-                    self._see(frame)
+                    self._try_to_see(frame)
         except Exception as error:  # the rest of the service goes on, and the health check says so
             _log.error("stopped watching: %s", first_line(error), exc_info=not isinstance(error, FacediError | OSError))
             ending = "failed"
@@ -128,9 +129,19 @@ class Door:
             self._guide(is_last=True)
             self._record(self._watcher.finish())
 
+    def _try_to_see(self, frame: Scan) -> None:
+        """A locked gallery, a full disk or a lost model server may all come right again."""
+        try:
+            self._see(frame)
+        except (FacediError, OSError) as error:
+            if time.monotonic() > self._failing_until:
+                _log.error("cannot watch: %s", first_line(error))
+            self.signal, self._failing_until = "failed", time.monotonic() + _FAILING_SECONDS
+
     def _see(self, frame: Scan) -> None:
         with self._lock:
-            self.signal = "lost" if frame.source == NO_SIGNAL else "ok"
+            if time.monotonic() > self._failing_until:
+                self.signal = "lost" if frame.source == NO_SIGNAL else "ok"
             self._record(self._watcher.see(frame))
             self._guide()
             tracker = self._watcher.tracker
@@ -138,9 +149,10 @@ class Door:
             self.view = View(self.view.number + 1 if self.view else 1, tracker.frame or frame, faces)
 
     def _record(self, visits: list[Visit]) -> None:
-        for number, entry in zip(itertools.count(self.latest_visit + 1), map(Entry.now, visits)):
-            self._visits.append((number, entry))
-            self.latest_visit = number
+        entries = list(map(Entry.now, visits))
+        self._visits.extend(enumerate(entries, self.latest_visit + 1))
+        self.latest_visit += len(entries)
+        for entry in entries:
             self._on_visit(entry)
 
     def _guide(self, is_last: bool = False) -> None:

@@ -34,23 +34,30 @@ def response_to(error: Exception) -> JSONResponse:
         code = error.code if isinstance(error, Refusal) else "bad_request"
     elif isinstance(error, RequestValidationError):
         status, code = HTTPStatus.UNPROCESSABLE_ENTITY, "bad_request"
-        cause = "; ".join(f"{'.'.join(map(str, each['loc'][1:2]))}: {each['msg']}" for each in error.errors()[:3])
+        cause = "; ".join(map(_about_field, error.errors()[:3]))
     elif isinstance(error, ScanError):
         status = _SCAN_STATUSES.get(error.code, HTTPStatus.UNPROCESSABLE_ENTITY)
         code, cause, file = error.code, error.cause, error.source or None
     elif isinstance(error, BadName):
         status, code, cause = HTTPStatus.UNPROCESSABLE_ENTITY, "bad_name", str(error)
-    else:  # the gallery's disk or a model server, and no fault of the request
+    elif isinstance(error, FacediError | MemoryError):  # the gallery's disk, or a model server
         status, code, cause = HTTPStatus.SERVICE_UNAVAILABLE, "unavailable", str(error) or type(error).__name__
+    else:
+        status, code, cause = HTTPStatus.INTERNAL_SERVER_ERROR, "bug", "facedi failed; the service's log says where"
     fields = {"error": cause, "code": code, "file": file}
     # A name that was not valid Unicode may be quoted in the cause.
     encodable = {key: text and text.encode(errors="backslashreplace").decode() for key, text in fields.items()}
     return JSONResponse(encodable, status, headers)
 
 
+def _about_field(error: dict) -> str:
+    cause = "send a file, as with `curl -F scan=@door.png`" if "UploadFile" in error["msg"] else error["msg"]
+    return f"{error['loc'][:2][-1]}: {cause}"
+
+
 def handle_problems(app: FastAPI) -> None:
     async def handler(_: Request, error: Exception) -> JSONResponse:
         return response_to(error)
 
-    for kind in (HTTPException, RequestValidationError, FacediError, MemoryError):
+    for kind in (HTTPException, RequestValidationError, FacediError, MemoryError, Exception):
         app.add_exception_handler(kind, handler)

@@ -49,4 +49,4 @@ class Uploads:
 
 
 def _too_large(limit: str) -> Refusal:
-    return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", f"the scans are over the limit of {limit}")
+    return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", f"the request is over the limit of {limit}")

@@ -18,7 +18,8 @@ _PIXEL_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 _COMPRESSION_HEADER = struct.Struct("<iff")  # compressed_depth_image_transport's format, and two constants
 _KIND = "a ROS bag"
 
-Reader = Message = Any  # rosbags makes its message classes at run time
+Reader = Any  # rosbags is optional
+Message = Any  # and makes its message classes at run time
 
 
 def is_bag(path: Path) -> bool:

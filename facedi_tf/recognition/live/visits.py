@@ -68,7 +68,7 @@ class Watcher:
 
     def see(self, frame: Scan) -> list[Visit]:
         strangers = self._close(self.tracker.see(frame))
-        named = []
+        named: list[Visit] = []
         for track in filter(self._is_due, self.tracker.in_view):
             found = self._search(track)
             if found is None:  # the gallery has been upgraded

@@ -1,6 +1,6 @@
 // Names reach the page through textContent alone, so they stay text.
 
-const SIGNALS = { ok: "Live", lost: "Camera lost", ended: "Recording ended", failed: "Camera failed", offline: "No connection" };
+const SIGNALS = { ok: "Live", lost: "Camera lost", ended: "Recording ended", failed: "Not watching; see the log", offline: "No connection" };
 const FRAME_MS = 60;
 const RETRY_MS = 1000;
 const PEOPLE_MS = 15000; // other programs may enrol and remove too
