@@ -2,17 +2,15 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from facedi_tf import Gallery, Recognizer, read_scan
 from facedi_tf.bundles import Bundle
-from facedi_tf.models.compact.model import CompactModel
-from facedi_tf.models.thesis import ThesisModel
+from tests.galleries import FORMAT_1, another_model
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"
+FORMAT_2 = FORMAT_1.with_name("format_2")
 
 
 def test_a_format_1_gallery_opens_whole(tmp_path):
@@ -21,12 +19,22 @@ def test_a_format_1_gallery_opens_whole(tmp_path):
         assert gallery.identify(read_scan(FORMAT_1 / "probe.png")).name == "synthetic 0"
 
 
+def test_a_format_2_gallery_opens_whole(tmp_path):
+    """It holds no copy of its model, which is the first, to keep the fixture small."""
+    first_model, probe = Recognizer.load(FORMAT_1 / "compact"), read_scan(FORMAT_1 / "probe.png")
+    with Gallery.open(shutil.copy(FORMAT_2 / "people.db", tmp_path), first_model) as gallery:
+        status = gallery.status()
+        assert gallery.scan_counts() == {"synthetic 0": 2, "synthetic 1": 2, "synthetic 2": 2}
+        assert (status.adapted, status.false_match_rate, status.keeps_scans) == ("to the camera", 0.0005, True)
+        assert gallery.identify(probe).name == "synthetic 0"
+        assert gallery.upgrade(model=another_model(Recognizer.load())).scans == 6
+        assert gallery.identify(probe).name == "synthetic 0"
+
+
 @pytest.mark.parametrize("kind", ["compact", "thesis"])
 def test_format_1_bundles_open_whole(kind):
+    from facedi_tf.exporting.bundling import keras_model  # the galleries' tests need no TensorFlow
+
     bundle, expected = Bundle.load(FORMAT_1 / kind), json.loads((FORMAT_1 / "embeddings.json").read_text())[kind]
     assert Recognizer(bundle).embed(read_scan(FORMAT_1 / "probe.png")) @ expected > 0.999
-    weights = bundle.weights()
-    model = (
-        CompactModel.from_arrays(weights) if kind == "compact" else ThesisModel.from_arrays(bundle.settings, weights)
-    )
-    np.testing.assert_equal(model.arrays(), weights)
+    np.testing.assert_equal(keras_model(bundle).arrays(), bundle.weights())

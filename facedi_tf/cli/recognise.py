@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from facedi_tf.cli import care, options
+from tqdm import tqdm
+
+from facedi_tf.cli import care, live, options
 from facedi_tf.cli.batch import Answer, each_scan, report, scan_paths, show
-from facedi_tf.cli.console import Exit
+from facedi_tf.cli.console import OUT_OF_MEMORY, Exit
 from facedi_tf.cli.options import chosen_model
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition import Gallery, Recognizer
 from facedi_tf.recognition.gallery import Enrolment, Identification, PoorScans, Status, clean_name
 from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan, read_scan
+from facedi_tf.video.read import is_video
 
 
 def register(commands: options.Commands) -> None:
@@ -22,9 +25,12 @@ def register(commands: options.Commands) -> None:
     command.add_argument("scans", type=Path, nargs=2, metavar="SCAN", help="a file, or a folder of one person's")
 
     with_a_gallery = options.gallery, options.scans, options.model
-    command = commands.add("enroll", enroll, "add scans of a person to a gallery", *with_a_gallery)
+    command = commands.add("enroll", enroll, "add scans of a person to a gallery", *with_a_gallery, live.stream)
     command.add_argument("name")
     options.add_files(command)
+    command.add_argument(
+        "--guided", action="store_true", help="say what to do, and pick frames from a camera, recording or folder"
+    )
     command.add_argument("--force", action="store_true", help="even if the scans look like someone else")
     command.add_argument(
         "--keep-scans", action="store_const", const=True, help="for a new gallery: keep face crops, for upgrades"
@@ -32,7 +38,6 @@ def register(commands: options.Commands) -> None:
     command = commands.add("identify", identify, "say who each scan shows", *with_a_gallery)
     options.add_files(command)
     command.add_argument("--one-person", action="store_true", help="the scans show one person: give one answer")
-    care.register(commands)
 
     command = commands.add("inspect", inspect, "draw what the model saw in a scan", options.scans, options.model)
     command.add_argument("scan", type=Path)
@@ -59,18 +64,30 @@ def verify(arguments: Namespace) -> int:
 
 
 def enroll(arguments: Namespace) -> int:
-    name, reader = clean_name(arguments.name), _Reader(arguments)
+    clean_name(arguments.name)  # before a gallery is made for it
+    source, *others = map(str, arguments.scans)
+    if others and arguments.guided:
+        raise FacediError("--guided takes one camera, recording or folder")
     with Gallery.open(arguments.gallery, chosen_model(arguments), keep_scans=arguments.keep_scans) as gallery:
-        try:
-            done = gallery.enroll(name, reader.scans(arguments.scans), arguments.force)
-        except ScanError as error:
-            if not reader.files:  # and the reader has said why
-                return Exit.ERROR
-            errors = error.refused if isinstance(error, PoorScans) else [error.about(reader.title(arguments.scans))]
-            return max(report(arguments, each) for each in errors)
-        notes = list(_notes(done, gallery.status()))
+        if others or not (arguments.guided or is_video(source)):
+            return _enroll_files(arguments, gallery)
+        status = live.enroll_guided(arguments, source, gallery)
+        if not arguments.json and (now := gallery.status()).people == 1:
+            show(arguments, {}, _about_upgrades(now))
+        return status
+
+
+def _enroll_files(arguments: Namespace, gallery: Gallery) -> int:
+    reader = _Reader(arguments)
+    try:
+        done = gallery.enroll(arguments.name, reader.scans(arguments.scans), arguments.force)
+    except ScanError as error:
+        if not reader.files:  # and the reader has said why
+            return Exit.ERROR
+        errors = error.refused if isinstance(error, PoorScans) else [error.about(reader.title(arguments.scans))]
+        return max(report(arguments, each) for each in errors)
     status = max([reader.status, *(report(arguments, error) for error in done.refused)])
-    refused = {error.source for error in done.refused}
+    refused, notes = {error.source for error in done.refused}, list(_notes(done, gallery.status()))
     fields = {"enrolled": arguments.name, "already_enrolled_as": done.already_enrolled_as, "notes": notes}
     for file in (file for file in reader.files if file not in refused):
         show(arguments, {"file": file} | fields, f"{file}: enrolled as {arguments.name}")
@@ -90,7 +107,11 @@ def _notes(done: Enrolment, status: Status) -> Iterator[str]:
             "If they are one person, join them with `facedi rename`."
         )
     if status.scans == done.stored:
-        yield care.keeping(status) + ("" if status.keeps_scans else " Or start the gallery with --keep-scans.")
+        yield _about_upgrades(status)
+
+
+def _about_upgrades(status: Status) -> str:
+    return care.keeping(status) + ("" if status.keeps_scans else " Or start the gallery with --keep-scans.")
 
 
 def identify(arguments: Namespace) -> int:
@@ -128,13 +149,15 @@ class _Reader:
     status: Exit = Exit.OK
 
     def scans(self, given: list[Path]) -> Iterator[Scan]:
-        for path in scan_paths(given):
+        for path in tqdm(list(scan_paths(given)), unit="scan", delay=1, leave=False, disable=None):
             try:
                 if isinstance(path, ScanError):
                     raise path
                 scan = read_scan(path, self.arguments.camera, self.arguments.units)
             except ScanError as error:
                 self.status = report(self.arguments, error)
+            except MemoryError:
+                self.status = report(self.arguments, ScanError(OUT_OF_MEMORY, str(path)))
             else:
                 self.files.append(scan.source)
                 yield scan

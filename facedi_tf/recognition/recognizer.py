@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,6 @@ Shown = Frames | Evidence
 
 class ServerError(FacediError):
     """The model's server is busy, gone or changed. It says nothing about the scan."""
-
-
-@dataclass(frozen=True, eq=False)
-class _SignedFace(Face):
-    """An old gallery keeps an old model, and must not be fooled by a face that the shipped one embedded."""
-
-    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -151,11 +144,11 @@ class Recognizer:
             return Frame(self.embed(item))  # a thesis model needs only the landmark
 
     def _is_foreign(self, face: object) -> bool:
-        return isinstance(face, _SignedFace) and face.fingerprint != self.bundle.fingerprint
+        """An old gallery keeps an old model, and must not be fooled by a face that the shipped one embedded."""
+        return isinstance(face, Face) and face.model not in ("", self.bundle.fingerprint)
 
     def _signed(self, face: Face) -> Face:
-        parts = {part.name: getattr(face, part.name) for part in fields(Face)}
-        return _SignedFace(**parts, fingerprint=self.bundle.fingerprint)
+        return replace(face, model=self.bundle.fingerprint)
 
 
 def each_of(frames: Frames) -> Iterable[Scan | Face]:
