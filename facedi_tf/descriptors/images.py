@@ -49,7 +49,8 @@ def _encode(image: Array, levels: np.ndarray, xp: ModuleType) -> Array:
             raise ValueError(
                 f"expected a uint8 image of at least 3 x 3, got {np.asarray(image).dtype} {np.shape(image)}"
             )
-        image, table = np.asarray(image, np.int16), bits.astype(np.uint8)
+        # The four channels' bytes are looked up and doubled as one number; none of them overflows.
+        image, table = np.asarray(image, np.intp), bits.astype(np.uint8).view(np.uint32)
     else:
         table = bits.astype(np.int32)
     height, width = image.shape[-2] - 2, image.shape[-1] - 2
@@ -57,4 +58,5 @@ def _encode(image: Array, levels: np.ndarray, xp: ModuleType) -> Array:
     codes = 0
     for row, column in _NEIGHBOURS:
         codes = 2 * codes + xp.take(table, image[..., row : row + height, column : column + width] - centre, axis=0)
+    codes = np.asarray(codes).view(np.uint8) if xp is np else codes
     return xp.pad(codes, [(0, 0)] * (len(image.shape) - 2) + [(1, 1), (1, 1), (0, 0)])

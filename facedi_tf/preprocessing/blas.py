@@ -15,13 +15,16 @@ class _OneBlasThread:
     """
 
     def __init__(self) -> None:
-        self._pools, self._lock, self._limit, self._users = ThreadpoolController(), threading.Lock(), ExitStack(), 0
+        self._pools = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock, self._limit, self._users = threading.Lock(), ExitStack(), 0
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if self._users == 0:
-                self._limit.enter_context(self._pools.limit(limits=1, user_api="blas"))
+                for pool in self._pools:
+                    self._limit.callback(pool.set_num_threads, pool.get_num_threads())
+                    pool.set_num_threads(1)
             self._users += 1
         try:
             yield

@@ -7,7 +7,7 @@ import numpy as np
 
 from facedi_tf.preprocessing import two_grid
 
-_LAST_STEP_MM = 0.0005
+_LAST_STEP_MM = 0.001
 
 
 def gridfit(points: np.ndarray, size: int = 100, smoothness: float = 1.0) -> np.ndarray:
