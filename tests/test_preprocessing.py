@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from facedi_tf import ScanError
-from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud, gridfit, symmetric_fill
+from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud, filling, gridfit, symmetric_fill
 from facedi_tf.preprocessing.icp import register
 from tests import plain_scipy
 from tests.faces import shot
@@ -75,3 +75,10 @@ def test_augmentation_gives_13_different_images_with_the_nose_brightest():
 def test_a_nose_tip_off_the_scan_is_an_error():
     with pytest.raises(ScanError, match="near the nose tip"):
         face_cloud(shot().points, np.zeros(3), Preprocessing())
+
+
+@given(seeds, st.sampled_from([20, 70, 400]))
+def test_the_gap_test_agrees_with_a_plain_search(seed, radius):
+    these, those = np.random.default_rng(seed).uniform(-radius, radius, (2, 1500, 3))
+    expected = np.flatnonzero(KDTree(those[:, :2]).query(these[:, :2])[0] > filling.GAP_MM)
+    assert np.array_equal(filling._apart(these, those), expected)

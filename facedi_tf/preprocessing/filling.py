@@ -5,8 +5,8 @@ import numpy as np
 from facedi_tf.preprocessing.icp import quick_tree, register
 
 GAP_MM = 2.0
-_CELLS_IN_A_ROW = 1024
-_CELLS_WITHIN_GAP = np.add.outer(_CELLS_IN_A_ROW * np.arange(-2, 3), np.arange(-2, 3)).ravel()
+_CELLS_IN_A_ROW = 128  # wider clouds wrap around, which costs time and not accuracy
+_AROUND = np.add.outer(_CELLS_IN_A_ROW * np.array([0, -1, 1]), [0, -1, 1]).ravel()  # a cell and its neighbours
 
 
 def symmetric_fill(points: np.ndarray) -> np.ndarray:
@@ -18,15 +18,25 @@ def symmetric_fill(points: np.ndarray) -> np.ndarray:
     mirrored = points - np.outer(points @ normal, 2 * normal)
     rotation, offset = register(mirrored, points)
     mirrored = mirrored @ rotation.T + offset
-    # Two points in one cell whose diagonal is the gap are close enough, which settles most without a search.
-    cells, mirrored_cells = _cells(points), _cells(mirrored)
-    is_doubtful = ~np.isin(mirrored_cells, cells, kind="table")
-    doubtful = mirrored[is_doubtful]
-    nearby = np.isin(cells, mirrored_cells[is_doubtful][:, None] + _CELLS_WITHIN_GAP, kind="table")
-    distances, _ = quick_tree(points[nearby, :2]).query(doubtful[:, :2], distance_upper_bound=GAP_MM * 1.001)
-    return np.concatenate([points, doubtful[distances > GAP_MM]], dtype=points.dtype)
+    return np.concatenate([points, mirrored[_apart(mirrored, points)]], dtype=points.dtype)
+
+
+def _apart(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """The indices of these points that are over the gap, in xy, from all of those."""
+    places, other_places = (points[:, 0] + 1j * points[:, 1].astype(np.float64) for points in (these, those))
+    cells, other_cells = _cells(these), _cells(those)
+    # One point from each cell settles most of them without a search.
+    first = min(cells.min(), other_cells.min()) + _AROUND.min()
+    example = np.full(max(cells.max(), other_cells.max()) + _AROUND.max() - first + 1, np.inf, np.complex128)
+    example[other_cells - first] = other_places
+    doubtful = np.arange(len(these))
+    for step in _AROUND:
+        doubtful = doubtful[np.abs(example[cells[doubtful] + (step - first)] - places[doubtful]) > GAP_MM]
+    nearby = np.isin(other_cells, cells[doubtful][:, None] + _AROUND, kind="table")
+    distances, _ = quick_tree(those[nearby, :2]).query(these[doubtful, :2], distance_upper_bound=GAP_MM * 1.001)
+    return doubtful[distances > GAP_MM]
 
 
 def _cells(points: np.ndarray) -> np.ndarray:
-    column, row = (np.floor(points[:, axis] * (np.sqrt(2) / GAP_MM)).astype(np.int32) for axis in range(2))
+    column, row = (np.floor(points[:, axis] / GAP_MM).astype(np.intp) for axis in range(2))
     return row * _CELLS_IN_A_ROW + column
