@@ -1,6 +1,7 @@
 """What keeps facedi the same on every locale, and on a board with only the base install."""
 
 import ast
+import re
 
 from tests.faces import ROOT, python
 
@@ -15,7 +16,10 @@ def uses_the_locale(call):
         return False
     if call.func.attr == "open":
         modes = [argument.value for argument in call.args[:1] if isinstance(argument, ast.Constant)]
-        return not (call.args or call.keywords) or any(mode in ("r", "w", "a", "x", "r+", "w+", "a+") for mode in modes)
+        is_path = re.search("path|file|partial|/", ast.unparse(call.func.value))
+        return (is_path and not call.args and not call.keywords) or any(
+            mode in ("r", "w", "a", "x", "r+", "w+", "a+") for mode in modes
+        )
     return len(call.args) == {"read_text": 0, "write_text": 1}.get(call.func.attr)
 
 

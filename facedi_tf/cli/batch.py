@@ -2,12 +2,11 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
+from typing import Any, TypeVar
 
 from facedi_tf.cli.console import OUT_OF_MEMORY, Exit, complain, printable
 from facedi_tf.errors import ScanError
@@ -15,10 +14,22 @@ from facedi_tf.files import files_under
 from facedi_tf.scans import Scan, is_scan_file, read_scan
 
 Answer = tuple[dict[str, Any], str, bool]  # as JSON, as text, and whether it is a yes
+Item = TypeVar("Item")
+_FEWEST_FOR_A_BAR = 3
 
 
 def show(arguments: Namespace, fields: dict[str, Any], *lines: str) -> None:
-    tqdm.write(json.dumps(fields) if arguments.json else "\n".join(map(printable, lines)))
+    write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print  # around a progress bar, if any
+    write(json.dumps(fields) if arguments.json else "\n".join(map(printable, lines)))
+
+
+def with_progress(scans: Sequence[Item]) -> Iterable[Item]:
+    """A bar on a terminal, for a batch. tqdm would take a tenth of one scan's whole command to import."""
+    if len(scans) < _FEWEST_FOR_A_BAR or not sys.stderr.isatty():
+        return scans
+    from tqdm import tqdm
+
+    return tqdm(scans, unit="scan", delay=1, leave=False)
 
 
 def scan_paths(given: Iterable[Path]) -> Iterator[Path | ScanError]:
@@ -38,7 +49,7 @@ def scan_paths(given: Iterable[Path]) -> Iterator[Path | ScanError]:
 def each_scan(arguments: Namespace, answer: Callable[[Scan], Answer]) -> int:
     """A bad scan is reported, and the others are still answered."""
     status = Exit.OK
-    for path in tqdm(list(scan_paths(arguments.scans)), unit="scan", delay=1, leave=False, disable=None):
+    for path in with_progress(list(scan_paths(arguments.scans))):
         if isinstance(path, ScanError):
             status = report(arguments, path)
             continue
