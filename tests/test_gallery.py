@@ -273,6 +273,6 @@ def test_search_is_exact(tmp_path_factory, recognizer, seed, count, wanted):
             fill(path, dict(part))
             found = gallery.identify(probe, wanted)
     with closing(Store(path)) as store, store.transaction() as tables:
-        templates = tables.scorer().adaptation.templates
-    scores = templates(np.array([fuse(frames) for _, frames in people])) @ templates(probe.fused)
+        adaptation = tables.scorer().adaptation
+    scores = adaptation.scores(probe.fused, np.array([fuse(frames) for _, frames in people]))
     assert [int(name) for name, _ in found.candidates] == np.argsort(-scores)[:wanted].tolist()

@@ -11,6 +11,8 @@ import simsimd
 
 from facedi_tf.recognition.gallery.tables import Tables
 from facedi_tf.recognition.scoring import Scorer
+from facedi_tf.recognition.scoring.adaptation import Adaptation
+from facedi_tf.recognition.scoring.evidence import widening
 
 _BLOCK_BYTES = 1 << 16
 _STEPS = 127
@@ -25,8 +27,13 @@ def people_a_block(width: int) -> int:
     return max(1, _BLOCK_BYTES // width)
 
 
-def codes_of(templates: np.ndarray) -> np.ndarray:
-    return np.rint(templates * _STEPS).astype(np.int8)
+def codes_of(adaptation: Adaptation, fused: np.ndarray) -> np.ndarray:
+    """A probe's dot product with these is close to its score, as far up as the fifth-best of a search goes."""
+    return _rounded(adaptation.templates(fused) / widening(fused)[..., None])
+
+
+def _rounded(vectors: np.ndarray) -> np.ndarray:
+    return np.rint(vectors * _STEPS).astype(np.int8)
 
 
 class Index:
@@ -44,9 +51,8 @@ class Index:
     def search(self, tables: Tables, fused: np.ndarray, people: int) -> list[tuple[str, float]]:
         """The names and scores of the best `people`, best first."""
         adaptation = self.scorer(tables).adaptation
-        probe = adaptation.templates(fused)
-        names, enrolled = tables.people(self._shortlist(tables, probe, people))
-        scores = np.clip(adaptation.templates(enrolled) @ probe, -1, 1)
+        names, enrolled = tables.people(self._shortlist(tables, adaptation.templates(fused), people))
+        scores = adaptation.scores(fused, enrolled)
         return [(names[row], float(scores[row])) for row in np.argsort(-scores, kind="stable")[:people]]
 
     def _shortlist(self, tables: Tables, probe: np.ndarray, people: int) -> range | list[int]:
@@ -54,7 +60,7 @@ class Index:
             return range(tables.state.people)
         self._catch_up(tables, len(probe))
         stretched = 1 / max(float(np.abs(probe).max()), 1e-6)
-        rough = _dot_products(self._codes[: tables.state.people], codes_of(probe * stretched))
+        rough = _dot_products(self._codes[: tables.state.people], _rounded(probe * stretched))
         return _near_the_top(rough, people, _ROUNDING_MARGIN * _STEPS**2 * stretched).tolist()
 
     def _catch_up(self, tables: Tables, width: int) -> None:

@@ -93,7 +93,7 @@ def _refit(tables: Tables) -> None:
     size = people_a_block(scorer.adaptation.width)
     for number, start in enumerate(range(0, state.people, size)):
         _, fused = tables.people(range(start, min(start + size, state.people)))
-        tables.save_block(number, codes_of(scorer.adaptation.templates(fused)))
+        tables.save_block(number, codes_of(scorer.adaptation, fused))
 
 
 def _update_blocks(tables: Tables, changed: dict[int, np.ndarray]) -> None:
@@ -105,5 +105,5 @@ def _update_blocks(tables: Tables, changed: dict[int, np.ndarray]) -> None:
             known = tables.block(number)
             codes.flat[: len(known)] = known
         for person in members:
-            codes[person % size] = codes_of(adaptation.templates(changed[person]))
+            codes[person % size] = codes_of(adaptation, changed[person])
         tables.save_block(number, codes)

@@ -60,9 +60,4 @@ class Search:
         return Identification(None, score, threshold, ranked, passes(score, usual), face)
 
     def score(self, these: Evidence, those: Evidence) -> float:
-        adaptation = self.index.scorer(self.tables).adaptation
-        return float(adaptation.templates(these.fused) @ adaptation.templates(those.fused))
-
-    def enrolled(self, name: str) -> Evidence:
-        """Of no frames, if there is no such person."""
-        return Evidence(entry.frame for entry in self.tables.entries(name))
+        return float(self.index.scorer(self.tables).adaptation.scores(these.fused, those.fused))

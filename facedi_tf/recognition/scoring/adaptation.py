@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Looks, unit
+from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Looks, unit, widening
 
 _RIDGE = 0.5
 _LEAST_SHRINKAGE, _SHRINKAGE_PEOPLE = 0.2, 10  # in units of a typical direction's variance
 _MOST_TRUST = 0.97  # or a gallery of one face under several names would be left with nothing
 _MOST_DIRECTIONS = 64
+_NEARLY_1 = 1 - 1e-6
 _TINY = 1e-12
 
 
@@ -30,11 +31,16 @@ class Adaptation:
         return self.slopes.shape[1]
 
     def templates(self, fused: np.ndarray) -> np.ndarray:
-        """Unit vectors whose dot products are the scores, from `Evidence.fused` or rows of them."""
+        """Unit vectors, from `Evidence.fused` or rows of them."""
         usual, least, most = self.poses
         poses = np.clip(fused[..., -POSE_TERMS:], least, most) - usual
         levelled = fused[..., :-POSE_TERMS] - poses @ self.slopes
         return unit(levelled - levelled @ self.gauges.T @ self.directions)
+
+    def scores(self, probes: np.ndarray, enrolled: np.ndarray) -> np.ndarray:
+        """Each probe's cosine with each enrolled row, lowered where fusing would let that row draw more strangers."""
+        cosines = self.templates(probes) @ self.templates(enrolled).T
+        return np.tanh(np.arctanh(np.clip(cosines, -_NEARLY_1, _NEARLY_1)) / widening(enrolled))
 
     @classmethod
     def none(cls, width: int) -> "Adaptation":

@@ -17,6 +17,7 @@ _SAME_POSE = math.cos(math.radians(12))
 _NEAR_COPY = 0.85  # the cosine from which a frame in the same pose adds nothing new
 _SHARED_ERROR = 0.5  # the correlation between the errors of two looks in one pose
 _MOST_LOOKS = 48
+_WIDENING = 0.5  # measured; it evens out false matches between people with one frame and with many
 _FULL_VARIETY = 4  # looks, from which a person shows a camera's errors as well as one person can
 # One person's scores fall this many spreads under the threshold, from a clear, frontal view to a poor one.
 _SLACK_SPREADS = (1.7, 5.5)
@@ -92,11 +93,6 @@ class Looks:
         """What `fused` would be if each look in turn were missing."""
         return (self.fused - self.weights[:, None] * self.rows) / np.maximum(1 - self.weights[:, None], 1e-6)
 
-    @property
-    def averaged_away(self) -> float:
-        """The share of a frame's embedding that was noise, and cancelled."""
-        return max(0.0, round(1 - float(np.linalg.norm(self.fused[:-POSE_TERMS])), 4))
-
     @cached_property
     def slack(self) -> np.ndarray:
         degrees = np.degrees(np.arccos(np.clip(self.views[:, 2], -1, 1)))
@@ -169,6 +165,15 @@ def fuse(frames: Sequence[Seen]) -> np.ndarray:
     if len(frames) > 1:
         return Evidence(frames).fused
     return np.concatenate([frames[0].embedding, pose_terms(frames[0].view, frames[0].distance)], dtype=np.float32)
+
+
+def widening(fused: np.ndarray) -> np.ndarray:
+    """How much wider strangers score against these than against single frames.
+
+    Noise is one thing that keeps strangers apart, and fusing cancels it, which shows as a shorter mean.
+    """
+    cancelled = np.maximum(1 - np.linalg.norm(fused[..., :-POSE_TERMS], axis=-1), 0)
+    return 1 + _WIDENING * cancelled
 
 
 def clearly_differ(these: Evidence, those: Evidence, calibration: Calibration) -> bool:

@@ -18,21 +18,19 @@ MOST_OF_A_KIND = 200  # more people than this add nothing to a fit
 class Scorer:
     adaptation: Adaptation
     trial: Trial = Trial()
-    averaged_away: float = 0
     people: int = 0  # whom it learned from
     varied_people: int = 0  # those of them with several looks
 
     @classmethod
     def fit(cls, people: Sequence[Evidence], calibration: Calibration, adapt: bool = True) -> "Scorer":
         looks = [person.looks for person in people]
-        averaged_away = float(np.mean([person.averaged_away for person in looks]))
         if not adapt or len(looks) < 2:
-            return cls(Adaptation.none(len(looks[0].fused) - POSE_TERMS), averaged_away=averaged_away)
+            return cls(Adaptation.none(len(looks[0].fused) - POSE_TERMS))
         trial, varied = Trial.run(looks, calibration.spread), sum(person.variety > 0 for person in looks)
-        return cls(Adaptation.fit(looks), trial, averaged_away, len(looks), varied)
+        return cls(Adaptation.fit(looks), trial, len(looks), varied)
 
     def strangers(self, calibration: Calibration) -> Strangers:
-        expected = Strangers.expected(calibration, self.averaged_away)
+        expected = Strangers.expected(calibration)
         return expected.after(self.adaptation, self.trial) if self.people else expected
 
 
@@ -49,8 +47,8 @@ def match_all(
     """What a gallery of `people` would answer: each probe's scores (a row), and whom it names (-1 for nobody)."""
     chosen = teachers(np.array([person.frames for person in people]))
     scorer = Scorer.fit([people[index] for index in chosen], calibration, adapt)
-    enrolled, seen = (scorer.adaptation.templates(np.array([one.fused for one in side])) for side in (people, probes))
-    scores, strangers = seen @ enrolled.T, scorer.strangers(calibration)
+    enrolled, seen = (np.array([one.fused for one in side]) for side in (people, probes))
+    scores, strangers = scorer.adaptation.scores(seen, enrolled), scorer.strangers(calibration)
     best = -np.sort(-scores, axis=1)[:, : 1 + RUNNERS_UP]
     named = [passes(row[0], strangers.threshold(len(people), runners_up=row[1:])) for row in best]
     return scores, np.where(named, scores.argmax(1), -1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from facedi_tf.bundles.calibration import Calibration, reach
 from facedi_tf.recognition.scoring.adaptation import Adaptation
-from facedi_tf.recognition.scoring.evidence import Evidence
+from facedi_tf.recognition.scoring.evidence import Evidence, widening
 from facedi_tf.recognition.scoring.trial import HIGHEST_SCORE, Trial, fisher
 
 RUNNERS_UP = 4
@@ -16,7 +16,6 @@ _CALIBRATION_PAIRS = 150  # what a calibration is worth, in pairs of a gallery's
 _FEWEST_PAIRS = 8  # and if they are not
 _CROWD_BY_CHANCE = 0.002
 _CLEAR_OF_A_CROWD_SPREADS = 3
-_FUSED_WIDENING = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,9 @@ class Strangers:
     pairs: float = math.inf  # how many stand behind the spread
 
     @classmethod
-    def expected(cls, calibration: Calibration, averaged_away: float = 0) -> "Strangers":
-        """With no adaptation. Fusing removes noise, which was one thing that kept strangers apart."""
-        return cls(calibration, calibration.centre, calibration.spread * (1 + _FUSED_WIDENING * averaged_away))
+    def expected(cls, calibration: Calibration) -> "Strangers":
+        """With no adaptation."""
+        return cls(calibration, calibration.centre, calibration.spread)
 
     def after(self, adaptation: Adaptation, trial: Trial) -> "Strangers":
         """Weigh this expectation against what a gallery's own people scored."""
@@ -70,5 +69,7 @@ def passes(score: float, threshold: float) -> bool:
 
 
 def pair_threshold(these: Evidence, those: Evidence, calibration: Calibration) -> float:
-    averaged_away = (these.looks.averaged_away + those.looks.averaged_away) / 2
-    return Strangers.expected(calibration, averaged_away).threshold(1) if averaged_away else calibration.threshold
+    """For the plain cosine of two fused embeddings."""
+    if these.frames == those.frames == 1:
+        return calibration.threshold
+    return math.tanh(math.atanh(calibration.threshold) * float(widening(these.fused) + widening(those.fused)) / 2)

@@ -34,11 +34,9 @@ class Trial:
         others, own = [], []
         for fold in range(folds.max() + 1):
             adaptation = Adaptation.fit([person for person, of in zip(people, folds, strict=True) if of != fold])
-            templates = adaptation.templates(fused)
-            others.append((templates[folds == fold] @ templates[folds != fold].T).ravel())
-            for person in people[fold::_FOLDS]:
-                if person.variety:
-                    own.append((adaptation.templates(person.rows) * adaptation.templates(person.without_each)).sum(1))
+            others.append(adaptation.scores(fused[folds == fold], fused[folds != fold]).ravel())
+            varied = (person for person in people[fold::_FOLDS] if person.variety)
+            own += [adaptation.scores(person.rows, person.without_each).diagonal() for person in varied]
         scores = _without_lookalikes(fisher(np.concatenate(others)), usual_spread)
         return cls(
             centre=float(scores.mean()),
