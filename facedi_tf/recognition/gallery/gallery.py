@@ -40,7 +40,7 @@ class Gallery:
     def __init__(self, store: Store, asked: Recognizer | None) -> None:
         self._store, self._index = store, Index()
         self._asked = self._recognizer = asked
-        self._unsaved: dict[str, Any] = {}  # settings that a read-only file could not take
+        self._unsaved: dict[str, Any] = {}  # settings that a read-only or empty file could not take
         self._start: Callable[[], None] | None = None
 
     @classmethod
@@ -74,7 +74,9 @@ class Gallery:
 
         try:
             if create and not store.made_the_file and store.is_empty():
-                gallery._start = start  # it may be a copy that failed, so only an enrolment makes it a gallery
+                # It may be a copy that failed, so only an enrolment makes it a gallery.
+                gallery._start = start
+                gallery._unsaved = {"false_match_rate": false_match_rate} if false_match_rate else {}
             else:
                 start()
         except BaseException:
@@ -265,6 +267,7 @@ class Gallery:
         with self._store.transaction() as tables:
             state, made_with = tables.state, tables.bundle(with_model=False).calibration
         self._check_model(state)
+        self._unsaved = {}
         settings: dict[str, Any] = {"keep_scans": keep_scans, "false_match_rate": false_match_rate}
         if self._asked is not None and (given := self._asked.calibration) != state.calibration:
             # A model as it was shipped, or as a server has it, must not undo a calibration that was given since.

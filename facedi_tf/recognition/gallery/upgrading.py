@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tqdm import tqdm
-
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.calibration import FALSE_MATCH_RATE
 from facedi_tf.errors import FacediError, ScanError
@@ -52,9 +50,18 @@ class Source:
         entries, _ = examine(self.new, name, self._scans(name), self.keep_scans)
         if evidence_of(entries).shows_several_people(self.new.calibration):
             raise several_people("their folder")
-        if self.old and clearly_differ(self.old.evidence(self._scans(name)), evidence_of(stored), self.old.calibration):
+        if self._shows_someone_else(stored):
             raise ScanError("their folder shows someone else")
         return without_repeats(entries)
+
+    def _shows_someone_else(self, stored: list[Entry]) -> bool:
+        if self.old is None:
+            return False
+        try:
+            offered = self.old.evidence(self._scans(stored[0].name))
+        except ScanError:  # the new model can use scans that the old one cannot
+            return False
+        return clearly_differ(offered, evidence_of(stored), self.old.calibration)
 
     def _scans(self, name: str) -> Iterator[Scan]:
         """A file that cannot be read stops this person, as nobody would notice that their scans had thinned."""
@@ -90,6 +97,8 @@ def folders_by_name(folder: Path | None) -> dict[str, list[Path]]:
 
 def upgrade(store: Store, source: Source, bundle: Bundle, drop_missing: bool) -> Upgrade:
     """The slow part runs while others may still enrol. One transaction catches up with them and swaps it all."""
+    from tqdm import tqdm  # slow to import
+
     remade: dict[tuple[str, str], list[Entry] | str] = {}
     with store.transaction() as tables:
         people = _people(tables)
