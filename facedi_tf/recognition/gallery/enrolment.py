@@ -91,7 +91,7 @@ def admit(search: Search, name: str, entries: Sequence[Entry], force: bool) -> t
     other = None if found.name == name else next(resembled, None)
     matches = True
     if stored and new:
-        known, strangers = evidence_of(stored), search.strangers
+        known, strangers = evidence_of(stored), search.strangers(offered)
         score = search.score(offered, known)
         as_a_stranger = score < math.tanh(strangers.centre + _STRANGERS_SPREADS * strangers.spread)
         plainly = offered.embedding @ known.embedding >= search.calibration.threshold

@@ -38,14 +38,13 @@ class Search:
     index: Index
     calibration: Calibration
 
-    @property
-    def strangers(self) -> Strangers:
+    def strangers(self, probe: Evidence | None = None) -> Strangers:
         if not self.tables.state.people:
             return Strangers.expected(self.calibration)
-        return self.index.scorer(self.tables).strangers(self.calibration)
+        return self.index.scorer(self.tables).strangers(self.calibration, probe)
 
     def identify(self, evidence: Evidence, candidates: int = 1 + RUNNERS_UP, chances: float = 1) -> Identification:
-        state, strangers = self.tables.state, self.strangers
+        state, strangers = self.tables.state, self.strangers(evidence)
         if state.damaged_scans:
             raise self.tables.damaged_scan(state.damaged_scans[0])
         face = evidence.best if isinstance(evidence.best, Face) else None

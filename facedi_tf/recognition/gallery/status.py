@@ -24,7 +24,7 @@ class Status:
     keeps_scans: bool
     adapted: Literal["not yet", "to the mean", "to the camera"]
     people_with_several_poses: int  # among those whom it learned from
-    threshold: float
+    threshold: float  # for one frame; several need a little more
     false_match_rate: float  # between two people
     stranger_rate: float  # the most strangers that a search should name
     named_from_one_frame: float | None  # of enrolled people, by their own scans; None until enough have several
@@ -46,7 +46,7 @@ def status_of(search: Search) -> Status:
     state, calibration = search.tables.state, search.calibration
     calibration.check(search.tables.path)
     scorer = search.index.scorer(search.tables) if state.people else None
-    threshold, varied = search.strangers.threshold(state.people), scorer.varied_people if scorer else 0
+    threshold, varied = search.strangers().threshold(state.people), scorer.varied_people if scorer else 0
     own_scores = np.array(scorer.trial.own_scores if scorer else ())
     return Status(
         people=state.people,

@@ -29,9 +29,10 @@ class Scorer:
         trial, varied = Trial.run(looks, calibration.spread), sum(person.variety > 0 for person in looks)
         return cls(Adaptation.fit(looks), trial, len(looks), varied)
 
-    def strangers(self, calibration: Calibration) -> Strangers:
-        expected = Strangers.expected(calibration)
-        return expected.after(self.adaptation, self.trial) if self.people else expected
+    def strangers(self, calibration: Calibration, probe: Evidence | None = None) -> Strangers:
+        """Those who are seen as fully as `probe` is, or else in one frame."""
+        expected, looks = Strangers.expected(calibration), len(probe.looks.rows) if probe else 1
+        return expected.after(self.adaptation, self.trial, looks) if self.people else expected
 
 
 def teachers(frame_counts: np.ndarray) -> np.ndarray:
@@ -48,7 +49,10 @@ def match_all(
     chosen = teachers(np.array([person.frames for person in people]))
     scorer = Scorer.fit([people[index] for index in chosen], calibration, adapt)
     enrolled, seen = (np.array([one.fused for one in side]) for side in (people, probes))
-    scores, strangers = scorer.adaptation.scores(seen, enrolled), scorer.strangers(calibration)
+    scores = scorer.adaptation.scores(seen, enrolled)
     best = -np.sort(-scores, axis=1)[:, : 1 + RUNNERS_UP]
-    named = [passes(row[0], strangers.threshold(len(people), runners_up=row[1:])) for row in best]
+    named = [
+        passes(row[0], scorer.strangers(calibration, probe).threshold(len(people), runners_up=row[1:]))
+        for probe, row in zip(probes, best, strict=True)
+    ]
     return scores, np.where(named, scores.argmax(1), -1)

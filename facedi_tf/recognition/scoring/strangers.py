@@ -32,8 +32,8 @@ class Strangers:
         """With no adaptation."""
         return cls(calibration, calibration.centre, calibration.spread)
 
-    def after(self, adaptation: Adaptation, trial: Trial) -> "Strangers":
-        """Weigh this expectation against what a gallery's own people scored."""
+    def after(self, adaptation: Adaptation, trial: Trial, looks: int) -> "Strangers":
+        """Weigh this expectation against what a gallery's own people scored, for a probe of so many `looks`."""
         usual = math.tanh(self.centre)
         removed = adaptation.shared * (1 - (1 - adaptation.trust) ** 2)
         left = math.atanh((max(usual, adaptation.shared) - removed) / (1 - removed))
@@ -41,7 +41,8 @@ class Strangers:
         prior_pairs = _FEWEST_PAIRS + _CALIBRATION_PAIRS * (1 - max(0.0, adaptation.shared - max(usual, 0.0))) ** 4
         own = trial.pairs / (trial.pairs + prior_pairs)
         centre = own * max(trial.centre, 0.0) + (1 - own) * left
-        spread = math.sqrt(own * trial.spread**2 + (1 - own) * self.spread**2)
+        measured = trial.spread if looks > 1 else trial.spread_of_one_look
+        spread = math.sqrt(own * measured**2 + (1 - own) * self.spread**2)
         return Strangers(self.calibration, centre, max(spread, self.calibration.spread), trial.pairs + prior_pairs)
 
     def threshold(self, people: int, chances: float = 1, runners_up: Sequence[float] | np.ndarray = ()) -> float:

@@ -1,7 +1,7 @@
 """Trying an adaptation on people whom it has not met."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,28 +24,31 @@ class Trial:
     """Each person's scores, under an adaptation that was fitted without them."""
 
     centre: float = 0  # of their scores against other people, after Fisher's transform
-    spread: float = 0
+    spread: float = 0  # when all of a person's looks are the probe
+    spread_of_one_look: float = 0  # when their best look is
     pairs: float = 0  # what those scores are worth, in independent pairs
     own_scores: Sequence[float] = ()  # percentiles for one look against the same person's other looks
 
     @classmethod
     def run(cls, people: Sequence[Looks], usual_spread: float) -> "Trial":
         fused, folds = np.array([person.fused for person in people]), np.arange(len(people)) % _FOLDS
+        probes = np.array([fused, [person.rows[person.qualities.argmax()] for person in people]])
         others, own = [], []
         for fold in range(folds.max() + 1):
             adaptation = Adaptation.fit([person for person, of in zip(people, folds, strict=True) if of != fold])
-            others.append(adaptation.scores(fused[folds == fold], fused[folds != fold]).ravel())
+            others.append(adaptation.scores(probes[:, folds == fold], fused[folds != fold]).reshape(len(probes), -1))
             varied = (person for person in people[fold::_FOLDS] if person.variety)
             own += [adaptation.scores(person.rows, person.without_each).diagonal() for person in varied]
-        scores = _without_lookalikes(fisher(np.concatenate(others)), usual_spread)
-        return cls(
-            centre=float(scores.mean()),
-            spread=max(float(scores.std()), _tail_spread(scores)),
+        of_all, of_one = (_without_lookalikes(fisher(scores), usual_spread) for scores in np.hstack(others))
+        trial = cls(
+            centre=float(max(of_all.mean(), of_one.mean())),
+            spread=max(_spread(of_all), _spread(of_one)),
+            spread_of_one_look=_spread(of_one),
             pairs=len(people) * min((len(people) - 1) / 2, _PAIRS_A_PERSON),
-            own_scores=np.percentile(np.concatenate(own), _PERCENTILES).tolist()
-            if len(own) >= _FEWEST_OWN_PEOPLE
-            else (),
         )
+        if len(own) < _FEWEST_OWN_PEOPLE:
+            return trial
+        return replace(trial, own_scores=np.percentile(np.concatenate(own), _PERCENTILES).tolist())
 
 
 def fisher(scores: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -59,9 +62,9 @@ def _without_lookalikes(scores: np.ndarray, usual_spread: float) -> np.ndarray:
     return scores[scores < middle + _LOOKALIKE_SPREADS * spread]
 
 
-def _tail_spread(scores: np.ndarray) -> float:
-    """The spread that would put the highest scores where they are. It exceeds the plain one in a mixed gallery."""
+def _spread(scores: np.ndarray) -> float:
+    """Their deviation, or more if that would not put the highest where they are, as in a mixed gallery."""
     rate, spread = _TAIL_SCORES / len(scores), float(scores.std()) + 1e-6
     if rate > _WIDEST_TAIL:
-        return 0.0
-    return spread * float(np.quantile(scores, 1 - rate) - scores.mean()) / reach(spread, rate)
+        return spread
+    return spread * max(1.0, float(np.quantile(scores, 1 - rate) - scores.mean()) / reach(spread, rate))
