@@ -216,7 +216,7 @@ class Guide:
             self._earlier = sitting
 
     def _are_one_person(self, one: _Sitting, other: _Sitting) -> bool:
-        return bool(Evidence(one.faces).embedding @ Evidence(other.faces).embedding >= self._tracker.threshold)
+        return bool(Evidence(one.faces).embedding @ Evidence(other.faces).embedding >= self._tracker.bars.alike)
 
 
 def _pose_of(face: Face) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facedi_tf.bundles import Calibration
+from facedi_tf.bundles.calibration import FALSE_MATCH_RATE, Calibration
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.scoring import Evidence, Frame
 from facedi_tf.recognition.scoring.evidence import unit
@@ -21,8 +21,23 @@ _HALF_LIFE_SECONDS = 3.0
 _LEAST_SHARE_OF_BEST = 0.4
 _FRONTAL = float(np.cos(np.radians(40)))
 _LIKE_DISTANCE = 1.25  # as a ratio
-_UNLIKE_SPREADS = 1.2  # under the threshold, in deviations of strangers' scores; about 98% of those are lower
+_UNLIKE_SPREADS = 1.2  # under the threshold
+_LOOKALIKES = 500  # an unmistakable score would name someone among this many people
 _VISIT_MM = 2000
+
+
+class Bars(NamedTuple):
+    """Scores between the frames of one visit."""
+
+    unlike: float  # about 98% of other people's are lower
+    alike: float
+    unmistakable: float  # enough to keep a name, or to be known by looks alone
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "Bars":
+        usual = calibration.at_rate(FALSE_MATCH_RATE)  # a stricter tracker would only cut visits into pieces
+        unlike = math.tanh(math.atanh(usual.threshold) - _UNLIKE_SPREADS * usual.spread)
+        return cls(unlike, usual.threshold, usual.search_threshold(_LOOKALIKES))
 
 
 class Sighting(NamedTuple):
@@ -54,7 +69,7 @@ class Track:
     One that does not is held apart, and if a few in a row look like each other, they are somebody else's.
     """
 
-    def __init__(self, number: int, face: Face, sightings: list[Sighting], calibration: Calibration) -> None:
+    def __init__(self, number: int, face: Face, sightings: list[Sighting], bars: Bars) -> None:
         self.number = number
         self.face, self.place, self.velocity = face, face.nose_tip, np.zeros(3, np.float32)
         self.first_seen, self.last_seen = sightings[0].time, sightings[-1].time
@@ -62,9 +77,8 @@ class Track:
         self.frames = 0  # that showed this person, near enough to count as a visit
         self.name: str | None = None
         self.name_before: str | None = None  # of the track whose place this one took
-        self.may_be_logged = False  # under that name, and so is no stranger
-        self._threshold = calibration.threshold
-        self._clearly_unlike = math.tanh(math.atanh(calibration.threshold) - _UNLIKE_SPREADS * calibration.spread)
+        self.may_be_same = False  # as that person
+        self._bars = bars
         self._is_unbroken = True  # since the last face that was kept
         self._best: list[Sighting] = []
         self._recent: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
@@ -97,20 +111,22 @@ class Track:
         """Take the face that is now in this track's place, or find that this track has ended and another begun."""
         self._move(face, time)
         sighting = Sighting.of(face, time)
-        if (self._steady_at is None and self.name is None) or self.likeness(face.embedding) >= self._threshold:
+        needed = self._bars.alike if self.name is None else self._bars.unmistakable
+        if (self._steady_at is None and self.name is None) or self.likeness(face.embedding) >= needed:
             self._keep(sighting)
             return None
         self._unlike.append(sighting)
         if not self._are_steady(self._unlike):
             return None
         others = list(self._unlike)
-        if (likeness := self.likeness(_mean(others))) < self._threshold:
+        if (likeness := self.likeness(_mean(others))) < needed:
             # Two heads cannot be in one place, so a face that was never lost is probably still theirs, with another
             # expression. So is one that was last steady from far off. But a name is never kept on that chance.
             distances = (self._steady_at or NEAR_MM, face.distance or NEAR_MM)
             is_comparable = max(distances) < _LIKE_DISTANCE * min(distances)
-            may_be_same = self._is_unbroken and (likeness >= self._clearly_unlike or not is_comparable)
-            if self.name is not None or (is_comparable and not may_be_same):
+            least = self._bars.unlike if self._is_unbroken else self._bars.alike
+            may_be_same = likeness >= least or not is_comparable
+            if self.name is not None or not may_be_same:
                 return Successor(others, may_be_same)
             self._best.clear()
         for other in others:
@@ -130,7 +146,7 @@ class Track:
         if len(sightings) < FRAMES_TO_COUNT or not all(sighting.is_frontal for sighting in sightings):
             return False
         pairs = itertools.combinations((sighting.frame.embedding for sighting in sightings), 2)
-        return all(one @ other >= self._threshold for one, other in pairs)
+        return all(one @ other >= self._bars.alike for one, other in pairs)
 
     def _keep(self, new: Sighting) -> None:
         def present_worth(sighting: Sighting) -> float:

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from facedi_tf.bundles.calibration import FALSE_MATCH_RATE
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.live.mounting import Mounting
 from facedi_tf.recognition.live.presence import head_near
-from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, ONE_HEAD_MM, Sighting, Track
+from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, ONE_HEAD_MM, Bars, Sighting, Track
 from facedi_tf.recognition.recognizer import Recognizer
 from facedi_tf.scans import Scan
 from facedi_tf.video.frames import USUAL_FPS
@@ -19,7 +18,6 @@ _GONE_SECONDS = 0.25  # with nothing where the head was
 _LOST_SECONDS = 10.0  # with something there or in front of it, but no face
 _LEAST_REACH_MM, _MOST_REACH_MM = 150, 450  # how far a face can be from where it is expected
 _FASTEST_MM_PER_SECOND = 1500
-_LOOKALIKES = 1000  # to be known by its looks alone, a face must be as alike as a match among this many people
 
 
 class Tracker:
@@ -35,10 +33,7 @@ class Tracker:
     def start_with(self, recognizer: Recognizer) -> list[Track]:
         """Take another model. That ends every track, and returns them."""
         self.recognizer, self._mounting = recognizer, Mounting(recognizer)
-        # However strict the gallery is: a stricter tracker would only cut visits into pieces.
-        self._calibration = recognizer.calibration.at_rate(FALSE_MATCH_RATE)
-        self.threshold = self._calibration.threshold
-        self._unmistakable = self._calibration.search_threshold(_LOOKALIKES)
+        self.bars = Bars.of(recognizer.calibration)
         ended, self.tracks = self.tracks, []
         return ended
 
@@ -110,7 +105,7 @@ class Tracker:
                 if (successor := track.see(face, self.now)) is not None:
                     replaced.append(track)
                     new = self._start(face, successor.sightings)
-                    new.name_before, new.may_be_logged = track.name, successor.may_be_same
+                    new.name_before, new.may_be_same = track.name, successor.may_be_same
         for face in free:
             self._start(face, [Sighting.of(face, self.now)])
         return replaced
@@ -119,10 +114,10 @@ class Tracker:
         miss = float(np.linalg.norm(face.nose_tip - track.expected_at(self.now)))
         reach = min(_LEAST_REACH_MM + _FASTEST_MM_PER_SECOND * (self.now - track.last_seen), _MOST_REACH_MM)
         likeness = track.likeness(face.embedding)
-        return (likeness < self.threshold, miss) if miss <= reach or likeness >= self._unmistakable else None
+        return (likeness < self.bars.alike, miss) if miss <= reach or likeness >= self.bars.unmistakable else None
 
     def _start(self, face: Face, sightings: list[Sighting]) -> Track:
-        self.tracks.append(Track(next(self._numbers), face, sightings, self._calibration))
+        self.tracks.append(Track(next(self._numbers), face, sightings, self.bars))
         return self.tracks[-1]
 
     def _has_gone(self, track: Track) -> bool:

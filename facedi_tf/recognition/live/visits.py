@@ -95,11 +95,7 @@ class Watcher:
 
     def _close(self, tracks: list[Track]) -> list[Visit]:
         closed = [(track, self._inquiries.pop(track, _Inquiry()).nearest) for track in tracks]
-        return [
-            _visit(track, nearest)
-            for track, nearest in closed
-            if nearest is not None and track.name is None and not track.may_be_logged
-        ]
+        return [_visit(track, found) for track, found in closed if found is not None and _is_stranger(track, found)]
 
     def _is_due(self, track: Track) -> bool:
         if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
@@ -137,6 +133,12 @@ class Watcher:
         already_here = found.name in (track.name_before, *(other.name for other in self.tracker.tracks))
         track.name = found.name
         return not already_here
+
+
+def _is_stranger(track: Track, nearest: Identification) -> bool:
+    """Not someone who was named a moment ago, and has only pulled a face since."""
+    resembles_them = any(name == track.name_before for name, _ in nearest.candidates)
+    return track.name is None and not (track.may_be_same and resembles_them)
 
 
 def _margin(found: Identification) -> float:
