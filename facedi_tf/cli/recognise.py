@@ -122,7 +122,7 @@ def identify(arguments: Namespace) -> int:
         try:
             evidence = reader.one_person(gallery.recognizer, arguments.scans)
         except ScanError as error:
-            return report(arguments, error)
+            return report(arguments, error) if reader.files else Exit.ERROR
         fields, text, named = _answer(gallery.identify(evidence))
     fields |= {"files": reader.files, "frames": evidence.frames}
     show(arguments, fields, f"{reader.title(arguments.scans)}: {text}")

@@ -38,7 +38,7 @@ class Trial:
             adaptation = Adaptation.fit([person for person, of in zip(people, folds, strict=True) if of != fold])
             others.append(adaptation.scores(probes[:, folds == fold], fused[folds != fold]).reshape(len(probes), -1))
             varied = (person for person in people[fold::_FOLDS] if person.variety)
-            own += [adaptation.scores(person.rows, person.without_each).diagonal() for person in varied]
+            own += [_own_scores(adaptation, person) for person in varied]
         of_all, of_one = (_without_lookalikes(fisher(scores), usual_spread) for scores in np.hstack(others))
         trial = cls(
             centre=float(max(of_all.mean(), of_one.mean())),
@@ -53,6 +53,12 @@ class Trial:
 
 def fisher(scores: Sequence[float] | np.ndarray) -> np.ndarray:
     return np.arctanh(np.clip(np.asarray(scores, float), -HIGHEST_SCORE, HIGHEST_SCORE))
+
+
+def _own_scores(adaptation: Adaptation, person: Looks) -> np.ndarray:
+    """The same number for everyone, however many looks they have."""
+    scores = np.sort(adaptation.scores(person.rows, person.without_each).diagonal())
+    return scores[(_PERCENTILES / 100 * len(scores)).astype(int)]
 
 
 def _without_lookalikes(scores: np.ndarray, usual_spread: float) -> np.ndarray:
