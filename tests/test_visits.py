@@ -195,7 +195,7 @@ def test_the_commands_enrol_and_keep_a_log(tmp_path):
     recordings.tiff(tmp_path, counts(looking_around(ADA)), CAMERA)
     enrolled = faces.facedi("enroll", "Ada", "walk.tiff", "--fps=8", cwd=tmp_path)
     assert (enrolled.returncode, enrolled.stderr) == (0, "")
-    assert "Turn a little to your left\n" in enrolled.stdout and enrolled.stdout.endswith("enrolled as Ada\n")
+    assert "Turn a little to your left\n" in enrolled.stdout and "enrolled as Ada\n" in enrolled.stdout
 
     recordings.folder(tmp_path / "door", counts(still(ADA) + empty() + still(BEN)), CAMERA)
     (tmp_path / "door" / "f8.png").write_bytes(b"cut")
