@@ -276,3 +276,4 @@ def test_search_is_exact(tmp_path_factory, recognizer, seed, count, wanted):
         adaptation = tables.scorer().adaptation
     scores = adaptation.scores(probe.fused, np.array([fuse(frames) for _, frames in people]))
     assert [int(name) for name, _ in found.candidates] == np.argsort(-scores)[:wanted].tolist()
+    np.testing.assert_allclose([score for _, score in found.candidates], -np.sort(-scores)[:wanted], atol=1e-5)
