@@ -14,8 +14,8 @@ from facedi_tf import Recognizer, Scan
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.descriptors import CHANNELS
+from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.exporting.convert import to_saved_model, to_tflite
-from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.models.thesis import Architecture, ThesisModel
 from tests.prediction_service import Service, serve
 
@@ -53,23 +53,35 @@ def rows(folder: Path) -> Iterator[Row]:
     def scan() -> Scan:
         return Scan.from_depth(raw, frame.camera)
 
+    face, sideways = recognizer.analyse(scan()), scan().turned_left()
+    empty = Scan.from_depth(np.where(frame.depth > 1100, raw, 0), frame.camera)
     with threadpool_limits(1):
-        rivals = {
-            "fused CABNet-FE, given the nose tip": lambda: thesis.embed(replace(scan(), nose_tip=frame.nose_tip)),
-            "Led3D-sized forward pass alone": led3d,
+        led3d_rival = {"Led3D-sized forward pass alone": led3d}
+        thesis_rival = {
+            "full-width fused CABNet-FE, given the nose tip": lambda: thesis.embed(
+                replace(scan(), nose_tip=frame.nose_tip)
+            )
         }
-        yield versus("640 x 480 frame to embedding, one thread", lambda: recognizer.embed(scan()), rivals, 30)
-    graph = partial(
-        LiteModel(recognizer.bundle.tflite), "embed_depth", depth=frame.depth, intrinsics=frame.camera.intrinsics
-    )
-    yield timed("the TFLite call alone, repeated", graph, 50)
-    for count in (50_000, 500_000, 5_000_000):
+        yield versus("640 x 480 frame to embedding, one thread", lambda: recognizer.embed(scan()), led3d_rival, 200)
+        yield versus("the same", lambda: recognizer.embed(scan()), thesis_rival)
+        yield versus("`follow` in such a frame", lambda: recognizer.follow(scan(), face), led3d_rival, 200)
+        yield timed("`faces` in an empty frame, with no search", partial(recognizer.faces, empty, search=False), 50)
+        yield timed("`embed` of a sideways frame", partial(recognizer.embed, sideways), 20)
+    for count in (50_000, 5_000_000):
         yield timed(f"{count:,} points to embedding", partial(recognizer.embed, Scan.from_points(cloud(count))), 3)
-    yield timed(
-        "500,000 points in unknown axes", partial(recognizer.embed, Scan.from_points(cloud(500_000)[:, [1, 2, 0]])), 3
-    )
+    points = cloud(500_000)
+    unknown = {
+        "z up": points[:, [0, 2, 1]] * [1, -1, 1],
+        "x forward": points[:, [2, 0, 1]],
+        "y forward, x up": points[:, [1, 2, 0]],
+    }
+    rivals = {
+        f"in unknown axes, {name}": partial(recognizer.embed, Scan.from_points(turned))
+        for name, turned in unknown.items()
+    }
+    yield versus("500,000 points to embedding", partial(recognizer.embed, Scan.from_points(points)), rivals, 9)
 
-    to_saved_model(CompactModel.from_arrays(recognizer.bundle.weights()), folder, recognizer.bundle.manifest)
+    to_saved_model(keras_model(recognizer.bundle), folder, recognizer.bundle.manifest)
     with serve(Service(folder)) as address:
         yield timed(
             "640 x 480 frame over gRPC, to the tests' Python server",

@@ -79,9 +79,7 @@ VIEWER = (
 )
 _PINHOLES = {
     "k.json": json.dumps({"K": ROWS}),
-    "open3d.json": json.dumps(
-        {"width": 640, "height": 480, "intrinsic_matrix": sum(zip(*ROWS, strict=True), ())}
-    ),
+    "open3d.json": json.dumps({"width": 640, "height": 480, "intrinsic_matrix": sum(zip(*ROWS, strict=True), ())}),
     "k.txt": "".join(" ".join(map(str, row)) + "\n" for row in ROWS),
     "typed.yaml": "\ufeff# me\r\nCamera.fx:\t500.5\r\nCamera.fy: 505\r\nCX: '321'\r\nc_y: 239.25\r\nsize: 640x480\r\n",
     "a_metadata.csv": VIEWER,

@@ -10,10 +10,11 @@ from tests import faces, scan_files
 from tests.faces import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "facedi_tf/bundles/pretrained/MODEL_CARD.md"]
+TESTED_ELSEWHERE = ("workbench.md",)
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def commands(page):
@@ -32,8 +33,7 @@ def desk(tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_flags_and_links_exist(page, monkeypatch):
-    monkeypatch.setattr(train, "_default_model", lambda: "cabnet_c")
+def test_flags_and_links_exist(page):
     for words in commands(page):
         if words[0] == "facedi":
             assert main._parser().parse_args(words[1:]).handler
@@ -42,11 +42,11 @@ def test_flags_and_links_exist(page, monkeypatch):
                 program.FLAGS.unparse_flags()
                 assert program.FLAGS(words[1:]) == [name]
                 assert program is export or train._config()
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
@@ -56,7 +56,11 @@ def test_the_recognition_commands_run(desk):
         assert (result.returncode, result.stderr) == (0, ""), arguments
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page.name not in TESTED_ELSEWHERE],
+    ids=lambda page: page.name,
+)
 def test_the_python_examples_run(page, desk):
     for block in blocks(page, "python"):
         result = faces.python("-c", block, cwd=desk)

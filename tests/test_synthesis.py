@@ -1,7 +1,10 @@
 import gzip
 import hashlib
 import http.server
+import itertools
 import threading
+import zipfile
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,10 +14,15 @@ from hypothesis import strategies as st
 
 from facedi_tf import Camera, FacediError
 from facedi_tf.corpora import open_corpus
-from facedi_tf.synthesis import ict
+from facedi_tf.synthesis import ict, makehuman
+from facedi_tf.synthesis.capture import capture
+from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.meshes import blob, panel, turn
+from facedi_tf.synthesis.procedural import procedural_model
 from facedi_tf.synthesis.rasteriser import rasterise
 from facedi_tf.synthesis.sensors import SENSORS
+from facedi_tf.synthesis.sites import random_site
+from facedi_tf.synthesis.sources import load_face_model
 from tests.faces import shot
 
 angles = st.floats(-50, 50)
@@ -74,3 +82,59 @@ def test_downloads_are_checked(tmp_path, monkeypatch):
             ict.download(tmp_path / "cache", f"http://127.0.0.1:{server.server_port}")
         server.shutdown()
     assert [path.name for path in (tmp_path / "cache").iterdir()] == ["good.obj"]
+
+
+@pytest.fixture
+def wheel(tmp_path, monkeypatch):
+    """MakeHuman's layout, from the built-in head: children are smaller, and one slider moves the nose."""
+    head = procedural_model().mean / 100 + [0, 7, 1]
+
+    def target(offsets):
+        return gzip.compress(
+            "".join(f"{row} {x} {y} {z}\n" for row, (x, y, z) in enumerate(offsets) if x or y or z).encode()
+        )
+
+    nose = (np.linalg.norm(procedural_model().mean, axis=1) < 15)[:, None] * [0, 0, 0.03]
+    shapes = {age: target((scale - 1) * head) for age, scale in zip(makehuman.AGES, (0.6, 0.8, 1, 1), strict=True)}
+    with zipfile.ZipFile(path := tmp_path / "heads.whl", "w") as archive:
+        archive.writestr("anny/data/mpfb2/3dobjs/base.obj", "".join(f"v {x} {y} {z}\n" for x, y, z in head))
+        for end, offsets in (("decr", -nose), ("incr", nose)):
+            archive.writestr(f"anny/data/mpfb2/targets/nose/nose-length-{end}.target.gz", target(offsets))
+        for parts in itertools.product(makehuman.ANCESTRIES, makehuman.SEXES, makehuman.AGES):
+            archive.writestr(f"anny/data/mpfb2/targets/macrodetails/{'-'.join(parts)}.target.gz", shapes[parts[-1]])
+    monkeypatch.setattr(makehuman, "SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
+    return path
+
+
+def test_makehumans_shapes_are_carried_onto_another_head(wheel):
+    model, rng = load_face_model(f"procedural+{wheel}"), np.random.default_rng(0)
+    slider = model.identity[model.free_modes - 1]
+    assert model.sliders == 1 and slider[model.nose_tip] == pytest.approx([0, 0, 0.9], abs=0.01)
+    children, adults = (
+        np.mean([model.frame_of(model.shapes(model.draw(rng, group)[None])[0])[1] for _ in range(20)])
+        for group in ("asian child", "adult")
+    )
+    assert 0.68 < children < 0.83 and 0.96 < adults < 1.04
+
+
+def test_another_wheel_is_refused(wheel):
+    wheel.write_bytes(wheel.read_bytes() + b" ")
+    with pytest.raises(FacediError, match="heads.whl: checksum"):
+        makehuman.mix(procedural_model(), wheel)
+
+
+@pytest.mark.parametrize("cover", COVERS)
+def test_a_cover_hides_the_mouth_and_leaves_the_brow(cover):
+    taken = shot(occluder=cover)
+    x, y, _ = ((taken.points[taken.on_face] - taken.nose_tip) @ taken.rotation).T
+    assert not np.any((abs(x) < 20) & (abs(y + 38) < 8)) and np.any((abs(x) < 20) & (abs(y - 50) < 8))
+
+
+@given(st.integers(0, 2**31))
+def test_every_site_renders_people_who_share_its_oddities(seed):
+    model, rng = procedural_model(), np.random.default_rng(seed)
+    site = random_site(model, rng)
+    first, second = site.conditions(rng), site.conditions(rng)
+    assert (first.faults, first.scale, first.seed) == (second.faults, second.scale, second.seed)
+    taken = capture(model, model.shapes(site.person(model, rng)[None])[0], replace(first, finest_pixel=4), rng)
+    assert np.isfinite(taken.depth).all() and taken.depth.any()

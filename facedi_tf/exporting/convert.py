@@ -1,14 +1,14 @@
 """TensorFlow functions -> a SavedModel, or a TFLite file of builtin operations."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
 import keras
 import tensorflow as tf
 
-from facedi_tf.models.signatures import Signature
+from facedi_tf.models.signatures import Shapes, Signature
 
 
 class Exportable(Protocol):
@@ -17,14 +17,16 @@ class Exportable(Protocol):
     def signatures(self) -> Mapping[str, Signature]: ...
 
 
-def functions(model: Exportable) -> dict[str, tf.types.experimental.PolymorphicFunction]:
+def functions(model: Exportable) -> dict[str, tf.types.experimental.ConcreteFunction]:
+    return {name: _traced(*signature) for name, signature in model.signatures().items()}
+
+
+def _traced(function: Callable[..., dict[str, tf.Tensor]], shapes: Shapes) -> tf.types.experimental.ConcreteFunction:
     """Inputs are named here, because TensorFlow's default names change from run to run."""
-    return {
-        name: tf.function(
-            function, [tf.TensorSpec(shape, tf.float32, key) for key, shape in shapes.items()], autograph=False
-        )
-        for name, (function, shapes) in model.signatures().items()
-    }
+    by_name = tf.function(lambda **inputs: function(*(inputs[name] for name in shapes)), autograph=False)
+    return by_name.get_concrete_function(
+        **{name: tf.TensorSpec(shape, tf.float32, name) for name, shape in shapes.items()}
+    )
 
 
 def to_saved_model(model: Exportable, folder: Path, manifest: str | None = None) -> None:

@@ -11,7 +11,7 @@ from facedi_tf.recognition.locating import search
 from facedi_tf.recognition.model import Graph
 from facedi_tf.recognition.sight import LEAST_CONFIDENCE, FirstSight, Sight, Sighting, StagedSight
 from facedi_tf.scans import Scan, disparity
-from facedi_tf.scans.visibility import without_hidden
+from facedi_tf.scans.surfaces import as_scanned
 
 _NEIGHBOUR_MM = 700  # someone who stands farther behind a face than this is only in the background
 _MOST_DRIFT_MM = 35  # sideways, between a look's place and the face that it finds
@@ -47,7 +47,7 @@ class CompactRunner:
     def _finished(self, face: Face, everyone: list[Sighting]) -> Face:
         others = (each.face for each in everyone if each.is_person and each.face is not face)
         neighbours = sum(other.place[2] > face.place[2] - _NEIGHBOUR_MM for other in others)
-        outer = without_hidden(face.scan, face.pose, face.nose_tip)
+        outer = as_scanned(face.scan, face.pose, face.nose_tip)
         if outer is not face.scan and (again := self._sight.look_at(outer, face.place)).is_face:
             face = again.face
         return replace(face, neighbours=int(neighbours)) if neighbours else face

@@ -25,7 +25,7 @@ class Face:
     quality: float  # the share of a whole face that is bare and in view
     descriptor: np.ndarray
     neighbours: int = 0  # other people in the scan who are about as near to the sensor
-    size: float = 1.0  # over an average adult's, as the model judged it
+    size: float = 1.0  # what it was divided by to fit the map: 1 for most adults, less for a child
     middle: np.ndarray | None = None  # of the bare face that is in view
     model: str = ""  # the fingerprint of the bundle that made the embedding
 

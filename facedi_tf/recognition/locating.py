@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.sight import LEAST_CONFIDENCE, Sight, Sighting
+from facedi_tf.recognition.sight import LEAST_CONFIDENCE, SURE_CONFIDENCE, Sight, Sighting
 from facedi_tf.scans import Scan
 
-_SURE_CONFIDENCE = 0.9
 _WORTH_A_LOOK = 0.3  # at a glance
 _FRONTAL_DEGREES = 45
 _WHOLE_QUALITY = 0.7  # with this much of a frontal face in view, no other guess will be better
@@ -34,10 +33,10 @@ def search(sight: Sight, scan: Scan) -> list[Sighting]:
     """Who is in the scan, in the units and axes that show a face best; as they were given, if none does."""
     chosen = sight.look(scan)
     best = _best_face(chosen, LEAST_CONFIDENCE)
-    if (best and _settles_it(best, scan)) or any(sighting.masked for sighting in chosen):
+    if best and _settles_it(best, scan):
         return chosen
 
-    changes = _other_changes(scan)
+    changes = [] if any(sighting.masked for sighting in chosen) else _other_changes(scan)
     least = _least_confidence(len(changes) + 1)
     for reading in _promising_readings(sight, scan, changes):
         sightings = sight.look(reading)
@@ -54,7 +53,7 @@ def search(sight: Sight, scan: Scan) -> list[Sighting]:
 def _least_confidence(guesses: int) -> float:
     """Each guess is one more chance to be fooled, so it must have that many times the odds."""
     odds = guesses * LEAST_CONFIDENCE / (1 - LEAST_CONFIDENCE)
-    return max(odds / (1 + odds), _SURE_CONFIDENCE)
+    return max(odds / (1 + odds), SURE_CONFIDENCE)
 
 
 def _best_face(sightings: list[Sighting], least_confidence: float) -> Face | None:
@@ -72,7 +71,7 @@ def _is_upright(face: Face) -> bool:
 
 
 def _settles_it(face: Face, scan: Scan) -> bool:
-    if face.confidence < _SURE_CONFIDENCE or not _is_upright(face):
+    if face.confidence < SURE_CONFIDENCE or not _is_upright(face):
         return False
     return scan.axes_known or face.angle < _FRONTAL_DEGREES or (scan.seen_from_origin and _is_one_view(face))
 

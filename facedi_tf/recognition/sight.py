@@ -11,8 +11,9 @@ from facedi_tf.recognition.model import Graph
 from facedi_tf.scans import Scan
 
 LEAST_CONFIDENCE = 0.5
+SURE_CONFIDENCE = 0.9  # asked of every second try
 LEAST_QUALITY = 0.15
-_WORTH_A_LOOK = 0.2  # the finder's belief
+_FAINTEST, _WORTH_A_LOOK = 0.02, 0.15  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
 _FEWEST_POINTS = 50
 _HEAD_MM = 170
@@ -66,11 +67,15 @@ class StagedSight:
         return float(self._find(scan)["face"].max())
 
     def look(self, scan: Scan) -> list[Sighting]:
-        people, sightings = self._find(scan), []
-        for place, belief in zip(people["places"], people["person"], strict=True):
-            if belief >= _WORTH_A_LOOK:
-                sighting = self.look_at(scan, place)
-                sightings.append(sighting._replace(someone=True) if belief >= _SURELY_SOMEONE else sighting)
+        people = self._find(scan)
+        places, beliefs = people["places"], people["person"]
+        sightings = [
+            self._closer(scan, places[index], beliefs[index]) for index in np.flatnonzero(beliefs >= _WORTH_A_LOOK)
+        ]
+        # In front of a face, even a faint sign of someone could be the person who ought to decide.
+        nearest = max((each.face.place[2] for each in sightings if each.is_face), default=np.inf)
+        faint = (beliefs >= _FAINTEST) & (beliefs < _WORTH_A_LOOK) & (places[:, 2] > nearest + _HEAD_MM)
+        sightings += [self.look_at(scan, place) for place in places[faint]]
         return sorted(_one_for_each_head(sightings), key=lambda sighting: -sighting.face.place[2])
 
     def behind(self, nearest: Face) -> list[Sighting]:
@@ -80,6 +85,14 @@ class StagedSight:
         kind, inputs = _inputs(scan)
         outputs = self._graph(f"embed_{kind}_at", place=place, **inputs)
         return Sighting(_face(scan, outputs), bool(outputs["person"] >= 0.5), bool(outputs["masked"] >= 0.5))
+
+    def _closer(self, scan: Scan, place: np.ndarray, belief: float) -> Sighting:
+        """The finder can miss the middle of a profile, and a first look then says where to take a second."""
+        sighting = self.look_at(scan, place)
+        if not sighting.is_face and not sighting.masked and sighting.face.quality > 0:
+            again = self.look_at(scan, sighting.face.place)
+            sighting = again if again.is_face and again.face.confidence >= SURE_CONFIDENCE else sighting
+        return sighting._replace(someone=True) if belief >= _SURELY_SOMEONE else sighting
 
     def _find(self, scan: Scan) -> Arrays:
         kind, inputs = _inputs(scan)

@@ -20,7 +20,7 @@ _HOTTEST_CELLS = 48
 _HEAD_RADIUS_MM = 90.0
 _SURE_PERSON = 0.5
 _ICP_TOLERANCES_MM = (7.0, 5.0, 4.0)
-_LOG_SIZES = (-0.45, 0.35)
+_LOG_SIZES, _USUAL_LOG_SIZES = (-0.45, 0.35), (-0.06, 0.09)
 
 
 class Candidate(NamedTuple):
@@ -89,9 +89,13 @@ def examine(locator: keras.Model, source: Source, place: tf.Tensor) -> Candidate
 
 
 def unwrap_at(locator: keras.Model, source: Source, place: tf.Tensor, template: face_map.Template) -> Outputs:
-    """The face at a place, brought to the mean face's size, so that a child's fills the map too."""
+    """The face at a place. One that is far from the usual size is brought toward it, so that it fills the map.
+
+    The others are left alone: the locator misjudges a real face's size by about 2%, which would blur identity.
+    """
     candidate = examine(locator, source, place)
-    size = tf.exp(tf.clip_by_value(LOG_SIZE_UNIT * candidate.whole[Whole.LOG_SIZE], *_LOG_SIZES))
+    log_size = tf.clip_by_value(LOG_SIZE_UNIT * candidate.whole[Whole.LOG_SIZE], *_LOG_SIZES)
+    size = tf.exp(log_size - tf.clip_by_value(log_size, *_USUAL_LOG_SIZES))
     outputs = unwrap(candidate, template, size, _ICP_TOLERANCES_MM)
     return outputs | {"size": size, "person": tf.sigmoid(candidate.whole[Whole.PERSON])}
 

@@ -8,7 +8,7 @@ from keras import layers
 from facedi_tf.models.compact.blocks import SurfaceFeatures, conv, enlarge, map_input, residual
 from facedi_tf.models.compact.rasters import HEAD, ROOM
 
-EMBEDDING_SIZE = 64
+EMBEDDING_SIZE = 128
 COORDINATE_UNIT_MM = 50.0
 LOG_SIZE_UNIT = 0.1
 

@@ -18,7 +18,7 @@ from facedi_tf.models.compact import face_map
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.recognition import Recognizer
 from facedi_tf.training import loop
-from facedi_tf.training.cache import digest
+from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.compact.identity import oddly_embedded, pair_loss
 from facedi_tf.training.compact.muon import fit_with_muon
 from facedi_tf.training.data import Dataset
@@ -80,7 +80,9 @@ def _face_maps(
         raise FacediError(f"fewer than two people have a usable scan; the first failure: {first}")
     packed = np.array(values)
     numbers = np.unique(people, return_inverse=True)[1]
-    return Maps(packed[..., :-1], packed[:, 0, 0, -1].astype(np.float32), numbers), digest(names)
+    return Maps(packed[..., :-1], packed[:, 0, 0, -1].astype(np.float32), numbers), digest(
+        names, code_in("training/compact")
+    )
 
 
 def _sites(people: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

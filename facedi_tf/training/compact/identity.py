@@ -11,9 +11,9 @@ from facedi_tf.training.loop import Batch, Figures
 _SCALE = 24.0  # of the cosines in a softmax
 _MARGIN = 0.1
 _RIVALS, _MOST_CODES = 1024, 8192
-_CENTRE_WEIGHT, _RANKING_WEIGHT = 0.5, 0.5
+_CENTRE_WEIGHT, _RANKING_WEIGHT = 1.5, 0.5
 _THRESHOLD, _THRESHOLD_SCALE = 0.5, 16.0
-_FALSE_MATCH_COST = 20.0  # over that of a miss
+_FALSE_MATCH_COST = 8.0  # over that of a miss
 _FIELD_SHARE, _MOST_FIELD_MM = 0.4, 3.5
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from facedi_tf.models.compact.networks import COORDINATE_UNIT_MM, LOG_SIZE_UNIT, Cell, Verdict, Whole
 from facedi_tf.models.compact.rasters import HEAD, cell_centres
-from facedi_tf.training.compact.augment import mirror_some, smooth_fields, with_heights
+from facedi_tf.training.compact.augment import mirror_some, smooth_fields, under_clinging_cloth, with_heights
 from facedi_tf.training.compact.pieces import OCCUPANCY, ON_FACE, ROOM_PATCH, Z
 from facedi_tf.training.loop import Batch, Figures
 
@@ -14,6 +14,7 @@ _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 _HEAT_WIDTH_MM = 32.0
 _UPRIGHT = 0.85  # the cosine of a head's tilt; one that leans more may be upright once it is turned over
 _MOST_WARP_MM = 2.5
+_CLINGING_SHARE = 0.08
 # The first rows of each batch are shown the wrong way, and must be refused: that is how a scan's axes are worked out.
 _LEFT, _RIGHT, _UPSIDE_DOWN, _INSIDE_OUT = slice(0, 2), slice(2, 3), slice(3, 5), slice(5, 8)
 _WRONG_ROWS = 8
@@ -93,9 +94,12 @@ def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
 def verifier_loss(verifier: keras.Model, batch: Batch) -> Figures:
     """Face or not, and masked or not. Maps are warped at random, so that real sensors' errors do not count."""
     (_, images), is_face = mirror_some(tf.cast(batch["descriptor"], tf.float32)), batch["is_face"]
+    clinging = tf.cast(tf.random.uniform(is_face.shape) < _CLINGING_SHARE, tf.float32) * is_face
+    images += (under_clinging_cloth(images) - images) * clinging[:, None, None, None]
+    is_masked = tf.maximum(batch["masked"], clinging)
     logits = verifier(with_heights(images, smooth_fields(images.shape[0], _MOST_WARP_MM)))
     face, masked = logits[:, Verdict.FACE], logits[:, Verdict.MASKED]
     return {
-        "loss": tf.reduce_mean(_cross_entropy(is_face, face)) + _mean(_cross_entropy(batch["masked"], masked), is_face),
+        "loss": tf.reduce_mean(_cross_entropy(is_face, face)) + _mean(_cross_entropy(is_masked, masked), is_face),
         "accuracy": tf.reduce_mean(tf.cast((face > 0) == (is_face > 0), tf.float32)),
     }

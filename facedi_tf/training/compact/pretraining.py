@@ -11,7 +11,7 @@ from facedi_tf.files import replacing
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.synthesis.sources import load_face_model
 from facedi_tf.training import cluster, loop
-from facedi_tf.training.cache import digest
+from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.compact import maps, objectives, views
 from facedi_tf.training.compact.identity import Learner, site_loss
 from facedi_tf.training.compact.muon import fit_with_muon
@@ -23,6 +23,7 @@ from facedi_tf.training.config import Config
 
 _STEPS_PER_EPOCH = 250  # rendered data has no natural epoch; this is how often a checkpoint is written
 _FACES_A_NON_FACE = 2
+_SOURCES = ("synthesis", "models/compact", "training/compact")
 
 
 class Pretraining:
@@ -30,7 +31,7 @@ class Pretraining:
         self.config, self.recipe = config, RECIPES[config.recipe]
         self.model = CompactModel.untrained(fit_template(load_face_model(config.face_model)))
         self.histories: dict[str, loop.History] = {}
-        self._lineage = digest(config.face_model, config.seed)  # of everything trained so far
+        self._lineage = digest(config.face_model, config.seed, code_in(*_SOURCES))  # of everything trained so far
 
     def run(self) -> CompactModel:
         self.train_locator()

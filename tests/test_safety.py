@@ -1,0 +1,99 @@
+"""A match means the same person: strangers who share an oddity, things that are not faces, and hidden faces."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from facedi_tf import Scan, ScanError
+from facedi_tf.synthesis.capture import Conditions, photograph
+from facedi_tf.synthesis.covers import COVERS
+from facedi_tf.synthesis.meshes import sheet, turn
+from tests import oddities
+from tests.faces import scan, shot
+from tests.strange_things import strange_scan
+
+KEEP_RECOGNISING = ("Heads 15% smaller", "Heads 20% larger", "Focal length x 1.1", "Blur of 3 pixels")
+
+
+@pytest.fixture(scope="module")
+def frames(data, recognizer):
+    return oddities.frontal_frames(recognizer, data / "rap3df" / "near")
+
+
+def refusal(recognizer, refused):
+    with pytest.raises(ScanError) as caught:
+        recognizer.analyse(refused)
+    return caught.value
+
+
+@pytest.mark.parametrize("name", oddities.TRAINED)
+def test_real_strangers_who_share_a_condition_do_not_match(recognizer, frames, name):
+    rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name])
+    assert rates.false_matches <= (0.001 if name == "As recorded" else 0.005)
+    assert rates.true_accepts >= (0.85 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
+
+
+@pytest.mark.parametrize("name", oddities.UNTRAINED)
+def test_nor_under_conditions_that_training_never_saw(recognizer, frames, name):
+    assert oddities.rates_under(recognizer, frames, oddities.UNTRAINED[name]).false_matches <= 0.01
+
+
+@pytest.mark.parametrize("cover", COVERS)
+def test_a_covered_face_is_refused_as_covered(recognizer, cover):
+    assert {refusal(recognizer, scan(person, occluder=cover)).code for person in range(4)} == {"covered"}
+
+
+def test_strange_things_get_no_embedding(recognizer):
+    assert not [number for number in range(96) if recognizer.faces(strange_scan(number))]
+
+
+@pytest.mark.parametrize("bend_mm", [0, 30, 70])
+@pytest.mark.parametrize("sensor", ["structured_light", "time_of_flight", "stereo"])
+def test_a_flat_or_bent_photo_is_refused_without_blaming_the_camera(recognizer, sensor, bend_mm):
+    x, y = np.meshgrid(np.linspace(-85, 85, 30), np.linspace(-120, 120, 30))
+    photo = sheet(np.stack([x, y, -bend_mm * (x / 85) ** 2], -1))
+    taken = photograph([photo], Conditions(sensor, 650, field=400), np.random.default_rng(0), np.zeros(3))
+    error = refusal(recognizer, Scan.from_depth(taken.depth, taken.camera))
+    assert error.code == "no_face" and "check" not in error.cause
+
+
+def one_behind_another(take, **front):
+    return np.concatenate([shot(0, take, field=600, **front).points, shot(1, field=600).points + [420, 0, -450]])
+
+
+@pytest.mark.parametrize("rotation", [turn(), turn(roll=90)], ids=["upright", "sideways"])
+@pytest.mark.parametrize("front", [{"occluder": "card"}, {"occluder": "veil"}, {"yaw": 180}], ids=str)
+def test_the_person_behind_is_never_the_answer(recognizer, front, rotation):
+    behind = recognizer.embed(scan(1, field=600))
+    for take in range(6):
+        try:
+            face = recognizer.analyse(Scan.from_points(one_behind_another(take, **front) @ rotation.T))
+        except ScanError as error:
+            assert error.code == "covered"
+        else:
+            assert face.embedding @ behind < 0.9
+
+
+def test_two_people_near_the_camera_do_not_enrol(recognizer):
+    together = Scan.from_points(one_behind_another(0))
+    assert [face.neighbours for face in recognizer.faces(together)] == [1, 1]
+    with pytest.raises(ScanError) as caught:
+        recognizer.analyse(together).check_enrolment()
+    assert caught.value.code == "several_faces"
+
+
+@pytest.mark.parametrize("yaw", [0, 25, 65])
+@pytest.mark.parametrize("axes", [[1, 1, 1], [1, -1, -1]])
+def test_a_cameras_cloud_and_its_frame_agree(recognizer, yaw, axes):
+    frame = scan(yaw=yaw, bearing=(25, 0))
+    as_frame, as_cloud = (recognizer.analyse(each) for each in (frame, Scan.from_points(frame.points * axes)))
+    assert abs(as_cloud.angle - as_frame.angle) < 3 and abs(as_frame.angle - yaw) < 10
+    assert as_cloud.distance == pytest.approx(as_frame.distance, abs=5)
+
+
+def test_a_landmark_follows_the_search_for_axes(recognizer):
+    taken, z_up = shot(), turn(0, 90).round()
+    cloud = Scan(taken.points @ z_up.T, axes_known=False)
+    face = recognizer.analyse(replace(cloud, nose_tip=z_up @ taken.nose_tip))
+    assert np.linalg.norm(face.scan.nose_tip - face.nose_tip) < 6
