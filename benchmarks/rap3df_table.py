@@ -1,116 +1,57 @@
-"""Every method on RAP3DF's development half: `python -m benchmarks.rap3df_table RAP3DF ICT OUTPUT`."""
+"""The main methods on RAP3DF's development half: `python -m benchmarks.rap3df_table RAP3DF OUTPUT`."""
 
-import json
 import sys
 from collections.abc import Iterator
-from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from benchmarks.embedding import untrained_thesis
 from benchmarks.open3d_icp import icp_scores
-from benchmarks.timing import race
-from facedi_tf import Recognizer
-from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.corpora import open_corpus, select
-from facedi_tf.descriptors.second_paper import second_paper_features
-from facedi_tf.evaluation import metrics
-from facedi_tf.evaluation.bundles import evaluate_bundle
-from facedi_tf.models.thesis import Architecture
-from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis_model import thesis_face
-from facedi_tf.training.config import RECIPES, Config
-from facedi_tf.training.run import train_and_evaluate
+from facedi_tf.evaluation import compare
+from facedi_tf.evaluation.report import Results, write_report
+from facedi_tf.evaluation.report.tables import Figure
+from facedi_tf.training import train
 
-FOLDER, FACE_MODEL, OUTPUT = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
+FOLDER, OUTPUT = map(Path, sys.argv[1:3])
 PROTOCOLS = ("near_development", "far_development")
-RUNS = {
-    "CABNet-C, fine-tuned": ("classification", "cabnet_c"),
-    "CABNet-C features": ("feature_extraction", "cabnet_c"),
-    "CABNet-FE features": ("feature_extraction", "cabnet_fe"),
-    "SVM": ("classification", "svm"),
-}
-corpus = open_corpus("rap3df", FOLDER)
+FUSED = "depth + 3dlbp + sigmoid"
+DESCRIPTORS = ("depth", "3dlbp", "sigmoid")
 
 
-def report(mode: str, model: str, protocol: str, correct_pose: bool) -> dict:
-    folder = OUTPUT / f"{mode}-{model}-{protocol}-{correct_pose}"
-    if not (folder / "report.json").exists():
-        data = {"face_model": FACE_MODEL, "eval_dataset": "rap3df", "eval_manual_dir": FOLDER, "protocol": protocol}
-        preprocessing = Preprocessing(correct_pose=correct_pose)
-        train_and_evaluate(
-            Config(mode, model, folder, **data, preprocessing=preprocessing, cache_dir=OUTPUT / "cache"), False
-        )
-    return json.loads((folder / "report.json").read_text())
+def methods(protocol: str) -> Iterator[tuple[str, Any]]:
+    """Finished runs are reused."""
+
+    def run(name: str, **flags: Any) -> Path:
+        if not ((folder := OUTPUT / protocol / name) / "report.json").exists():
+            data = {"dataset": "rap3df", "manual_dir": FOLDER, "protocol": protocol, "cache_dir": OUTPUT / "cache"}
+            train(**data, **flags, output_dir=folder)
+        return folder
+
+    if not ((icp := OUTPUT / protocol / "icp") / "report.json").exists():
+        corpus = open_corpus("rap3df", FOLDER)
+        split = select(corpus, protocol)
+        write_report(icp, corpus, split, Results({"icp": icp_scores(corpus, split)[0]}))
+    features, classifier = run("features", mode="feature_extraction"), run("classifier", mode="classification")
+    yield "Compact model", "pretrained"
+    yield "CABNet-FE, `feature_extraction`", features
+    yield "CABNet-C, `classification`", classifier
+    yield "Open3D ICP", icp
+    yield "SVM, 3DLBP + ACDN+P, with `--correct_pose`", run("svm_posed", model="svm", correct_pose=True)
+    yield "SVM, 3DLBP + ACDN+P, as published", run("svm", model="svm")
+    yield "CABNet-C before fine-tuning", f"{classifier}#{FUSED} (before fine-tuning)"
+    yield from ((f"CABNet-FE on {name} alone", f"{features}#{name}") for name in DESCRIPTORS)
+    yield "The depth image with no network", f"{features}#depth (flattened, no network)"
 
 
-@cache
-def network_cost(model: str, descriptor: str) -> np.ndarray:
-    """Milliseconds on LiteRT, and megabytes."""
-    tflite = untrained_thesis(Architecture(model, RECIPES["quick"].width), [descriptor]).tflite
-    forward = partial(LiteModel(tflite), "embed_image", depth_image=np.zeros((100, 100), np.float32))
-    return np.array([race({"": forward})[""], len(tflite) / 1e6])
+def cell(figures: dict[str, Any]) -> str:
+    rank_1 = Figure(figures["rank_1"], figures["intervals"]["rank_1"])
+    return f"{rank_1.text} ({rank_1.range}) | {100 * figures['eer']:.1f}"
 
 
-@cache
-def preprocessing_cost(model: str) -> float:
-    scan = corpus.read(select(corpus, PROTOCOLS[0]).gallery[0]).scan
-    finish = (lambda face: second_paper_features(face, face)) if model == "svm" else depth_images
-    return race({"": lambda: finish(thesis_face(scan, Preprocessing()))})[""]
-
-
-def cells(figures: dict) -> str:
-    return f"{100 * figures['rank_1']:.0f} / {100 * figures['eer']:.0f}"
-
-
-def rows() -> Iterator[list[str]]:
-    recognizer, splits = Recognizer.load(), [select(corpus, name) for name in PROTOCOLS]
-    ours = [cells(metrics.summary(evaluate_bundle(recognizer, corpus, split).methods["compact"])) for split in splits]
-    milliseconds = race({"": partial(recognizer.embed, corpus.read(splits[0].gallery[0]).scan)})[""]
-    yield [
-        "**Compact model**",
-        "",
-        ours[0],
-        "",
-        ours[1],
-        f"{milliseconds:.0f}",
-        f"{len(recognizer.bundle.tflite) / 1e6:.1f}",
-    ]
-    (near, milliseconds), (far, _) = (icp_scores(corpus, split) for split in splits)
-    yield [
-        "Open3D ICP",
-        "",
-        cells(metrics.summary(near)),
-        "",
-        cells(metrics.summary(far)),
-        f"{milliseconds:.0f}",
-        "none",
-    ]
-
-    for title, (mode, model) in RUNS.items():
-        reports = [
-            report(mode, model, protocol, correct_pose) for protocol in PROTOCOLS for correct_pose in (False, True)
-        ]
-        print(f"{title}: trained for {reports[0]['run'].get('training_seconds', 0)} s", file=sys.stderr)
-        for method in reports[0]["results"]:
-            if model == "svm":
-                run = reports[0]["run"]
-                costs = [
-                    [run["svm_milliseconds_a_probe"][name], run["svm_megabytes"][name]] for name in method.split(" + ")
-                ]
-            elif "flattened" not in method:
-                costs = [network_cost(model, name) for name in method.removesuffix(" (cosine)").split(" + ")]
-            elif model == "cabnet_fe":
-                costs = [[0, 0]]
-            else:
-                continue
-            milliseconds, megabytes = np.sum(costs, axis=0)
-            figures = [cells(each["results"][method]) for each in reports]
-            name = method if "flattened" in method else f"{title}: {method}"
-            yield [name, *figures, f"{preprocessing_cost(model) + milliseconds:.0f}", f"{megabytes:.1f}"]
-
-
-print("| Method | near | near, posed | far | far, posed | ms a probe | MB |\n" + "|---" * 7 + "|")
-for row in rows():
-    print(f"| {' | '.join(row)} |", flush=True)
+reports = [
+    compare(dict(methods(name)), FOLDER, dataset="rap3df", protocol=name, output=OUTPUT / name / "compared")
+    for name in PROTOCOLS
+]
+print("| Method | near: rank-1 | EER | far: rank-1 | EER |\n" + "|---" * 5 + "|")
+for method in reports[0]["results"]:
+    print(f"| {method} | {' | '.join(cell(report['results'][method]) for report in reports)} |")

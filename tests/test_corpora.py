@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -145,3 +146,13 @@ def test_rap3df_as_distributed_equals_its_png_copy(data):
         assert len(split.probes) == probes
         for ours, theirs in zip(split.gallery, select(copy).gallery, strict=True):
             assert np.array_equal(original.read(ours).scan.depth, copy.read(theirs).scan.depth)
+
+
+def test_a_scans_mark_outlasts_its_camera_file_and_tells_other_takes_apart(tmp_path):
+    folder = faces.folder_dataset(tmp_path, people=2)
+    shutil.copy(folder / "person0" / "take0.png", folder / "person1" / "again.png")
+    (folder / "person1" / "camera.json").write_text(
+        json.dumps({"fx": 420, "fy": 420, "ppx": 80, "ppy": 80, "width": 160, "height": 160}), "utf-8"
+    )
+    copies = [problem for problem in check(open_corpus("folder", folder))["problems"] if "same scan" in problem]
+    assert len(copies) == 1 and copies[0].endswith("again.png: is the same scan as person0/take0.png")

@@ -1,5 +1,6 @@
 """The commands that work on datasets."""
 
+import logging
 import re
 import runpy
 import sys
@@ -138,7 +139,7 @@ def _function(method: str) -> Any:
 
 
 def pretrain(arguments: Namespace) -> int:
-    prepare_for_training()
+    _prepare()
     from facedi_tf.training.config import Config
     from facedi_tf.training.run import train_and_evaluate
 
@@ -150,6 +151,11 @@ def pretrain(arguments: Namespace) -> int:
         if report := train_and_evaluate(Config("feature_extraction", model, folder, "shipped", **shared)):
             _show_report(arguments, report, folder)
     return Exit.OK
+
+
+def _prepare() -> None:
+    prepare_for_training()
+    logging.disable(logging.WARNING)  # TFDS warns of its own deprecated calls
 
 
 def check_dataset(arguments: Namespace) -> int:
@@ -167,7 +173,7 @@ def tables(arguments: Namespace) -> int:
     if not folders.keys() - {"frgc"}:
         raise FacediError("the tables are measured on --eurecom or --bosphorus; give at least one")
 
-    prepare_for_training()
+    _prepare()
     from facedi_tf.training.tables import Workbench
 
     for table, lines in Workbench(folders, arguments.recipe, arguments.output).write(arguments.only):

@@ -8,6 +8,7 @@ import numpy as np
 
 from facedi_tf.corpora import Corpus, Record, select
 from facedi_tf.corpora.corpus import NOSE_TIP, unreadable
+from facedi_tf.corpora.marks import Marks, scan_mark
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.embedding import in_parallel
 from facedi_tf.recognition import Face
@@ -24,6 +25,7 @@ class _Finding(NamedTuple):
     axes: str
     has_nose: bool
     problems: list[str]
+    mark: str
 
 
 def check(corpus: Corpus) -> dict[str, Any]:
@@ -41,7 +43,7 @@ def check(corpus: Corpus) -> dict[str, Any]:
         except FacediError:
             facts[f"protocol {name}"] = "too few scans"
 
-    findings = []
+    findings, seen = [], Marks()
     outcomes = in_parallel(lambda record: _examine(corpus, record), corpus.records, "reading")
     for record, outcome in zip(corpus.records, outcomes, strict=True):
         if isinstance(outcome, ScanError):
@@ -49,6 +51,9 @@ def check(corpus: Corpus) -> dict[str, Any]:
         else:
             findings.append(outcome)
             problems += outcome.problems
+            if original := seen.find(outcome.mark):
+                problems.append(f"{record.path or record.key}: is the same scan as {original}")
+            seen.add(outcome.mark, record.key)
     facts["unreadable files"] = len(corpus.records) - len(findings)
     facts["median points a scan"] = int(np.median([finding.points for finding in findings] or [0]))
     facts["scans with a usable nose landmark"] = sum(finding.has_nose for finding in findings)
@@ -72,7 +77,8 @@ def _examine(corpus: Corpus, record: Record) -> _Finding:
     try:
         face = _face_in(scan)
     except ScanError as error:
-        return _Finding(len(scan.points), "unknown", "unknown", has_nose, [*problems, f"{where}: {error.cause}"])
+        problems.append(f"{where}: {error.cause}")
+        return _Finding(len(scan.points), "unknown", "unknown", has_nose, problems, scan_mark(scan))
 
     scale = float(np.linalg.norm(face.scan.points.std(0)) / np.linalg.norm(scan.points.std(0)))
     as_read = np.allclose(face.scan.points[:50], scan.points[:50] * scale, atol=0.5)
@@ -91,4 +97,5 @@ def _examine(corpus: Corpus, record: Record) -> _Finding:
                 f"{where}: these landmarks are off the face, or off the nose: {', '.join(sorted(set(off)))}"
             )
     units = f"{scan.unit_mm * scale:.3g} mm a unit"
-    return _Finding(len(scan.points), units, "upright as read" if as_read else "needed turning", has_nose, problems)
+    axes = "upright as read" if as_read else "needed turning"
+    return _Finding(len(scan.points), units, axes, has_nose, problems, scan_mark(scan))

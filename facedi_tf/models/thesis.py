@@ -14,10 +14,17 @@ from facedi_tf.preprocessing.depth_image import SIZE
 
 # Section 6.2 gives these. Any other set of descriptors is weighted equally.
 SCORE_WEIGHTS = {("3dlbp", "sigmoid"): (0.6, 0.4), ("depth", "3dlbp", "sigmoid"): (0.3, 0.4, 0.3)}
+_DEPTH_WEIGHT = 2
 
 
 def score_weights(descriptors: Sequence[str]) -> tuple[float, ...]:
     return SCORE_WEIGHTS.get(tuple(descriptors), (1 / len(descriptors),) * len(descriptors))
+
+
+def blend_weights(descriptors: Sequence[str]) -> list[float]:
+    """In a fixed frame the depth image keeps true heights, which the others lose, so it counts for more."""
+    weights = [_DEPTH_WEIGHT if name == "depth" else 1 for name in descriptors]
+    return [weight / sum(weights) for weight in weights]
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,10 @@ def backbone(network: keras.Model) -> keras.Model:
 
 @dataclass
 class ThesisModel:
-    """`settings` is the bundle's: architecture, descriptors, stretch, preprocessing, classes and people."""
+    """`settings` is the bundle's: architecture, descriptors, stretch, preprocessing, classes and people.
+
+    With `blend`, a weight for each descriptor, it fuses as `_blended` says and not as the thesis does.
+    """
 
     settings: dict[str, Any]
     networks: dict[str, keras.Model]
@@ -61,10 +71,26 @@ class ThesisModel:
     def embed(self, depth_image: tf.Tensor) -> dict[str, tf.Tensor]:
         """The concatenated features and, for a classifier, the fused probability of each of its people."""
         image = tf.cast(tf.clip_by_value(depth_image, 0, 255), tf.int32)
+        embedding, scores = self._blended(image) if self.settings.get("blend") else self._as_published(image)
+        return {"embedding": tf.math.l2_normalize(embedding)} | ({"scores": scores} if self.settings["people"] else {})
+
+    def _as_published(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         features, scores = [], []
         for (name, network), weight in zip(self.networks.items(), score_weights(list(self.networks)), strict=True):
-            encoded = descriptor_image(name, image, self.settings["stretch"], keras.ops)
-            features.append(backbone(network)(tf.cast(encoded, tf.float32)[None]))
-            scores.append(weight * tf.nn.softmax(network.get_layer("output")(features[-1]))[0])
-        outputs = {"embedding": tf.math.l2_normalize(tf.concat(features, 1))[0]}
-        return outputs | ({"scores": sum(scores[1:], scores[0])} if self.settings["people"] else {})
+            features.append(self._features(name, image[None]))
+            scores.append(weight * tf.nn.softmax(network.get_layer("output")(features[-1])))
+        return tf.concat(features, 1)[0], sum(scores[1:], scores[0])[0]
+
+    def _blended(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """A network's feature is the unit mean over a face and its mirror image. Cosines and logits are weighted."""
+        both, features, logits = tf.stack([image, tf.reverse(image, [1])]), [], []
+        for (name, network), weight in zip(self.networks.items(), self.settings["blend"], strict=True):
+            total = tf.reduce_sum(tf.math.l2_normalize(self._features(name, both), 1), 0, keepdims=True)
+            feature = tf.math.l2_normalize(total, 1)
+            features.append(weight**0.5 * feature)
+            logits.append(weight * network.get_layer("output")(feature))
+        return tf.concat(features, 1)[0], tf.nn.softmax(sum(logits[1:], logits[0]))[0]
+
+    def _features(self, name: str, images: tf.Tensor) -> tf.Tensor:
+        encoded = descriptor_image(name, images, self.settings["stretch"], keras.ops)
+        return backbone(self.networks[name])(tf.cast(encoded, tf.float32))

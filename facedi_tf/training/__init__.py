@@ -17,6 +17,7 @@ def train(**flags: Any) -> Path:
     """
     config = Config.from_flags(**flags)
     os.environ.setdefault("NO_GCE_CHECK", "true")  # or TensorFlow asks a cloud metadata server for credentials
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as train.py does
     from facedi_tf.training.run import train_and_evaluate  # imports TensorFlow
 
     train_and_evaluate(config)

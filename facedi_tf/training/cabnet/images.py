@@ -19,6 +19,7 @@ _AT_ONCE = 16  # images; more would not fit the processor's cache
 
 
 def network_inputs(data: Dataset, records: Sequence[Record], name: str, recipe: Recipe, augment: bool) -> Mapped:
+    """In a recipe that blends, each copy is followed by its mirror image."""
     if name == "rgb":
         return data.map("colour images", _colour, records, np.zeros((1, SIZE, SIZE, 3), np.uint8))
     copies, settings = len(AUGMENTATIONS) if augment else 1, recipe.preprocessing
@@ -29,9 +30,11 @@ def network_inputs(data: Dataset, records: Sequence[Record], name: str, recipe: 
         return depth_images(thesis_face(scan_of(example), settings), augment, settings)
 
     depth = data.map("depth images", fit, records, np.zeros((copies, SIZE, SIZE), np.uint8), settings)
+    if recipe.blends:
+        depth = data.remap("mirror images", _with_mirror_images, depth)
     if name in recipe.own_descriptors:  # only its results tell whether a user's function has changed
-        values = encoded(name, depth.values.reshape(-1, SIZE, SIZE), recipe)
-        return depth._replace(values=values.reshape(len(records), copies, *values.shape[1:]), name=content_of(values))
+        values = encoded(name, depth.flat, recipe)
+        return depth._replace(values=values.reshape(len(records), -1, *values.shape[1:]), name=content_of(values))
     stretch = recipe.stretch if name == "sigmoid" else 0
     return data.remap(f"{name} images", lambda images: encoded(name, images, recipe), depth, stretch)
 
@@ -52,6 +55,10 @@ def encoded(name: str, depth: np.ndarray, recipe: Recipe) -> np.ndarray:
 
 def content_of(images: np.ndarray) -> str:
     return hashlib.sha256(images.data).hexdigest()
+
+
+def _with_mirror_images(images: np.ndarray) -> np.ndarray:
+    return np.stack([images, images[..., ::-1]], 1).reshape(-1, SIZE, SIZE)
 
 
 def _checked(name: str, result: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from facedi_tf.training.loop import Batch, Figures
 COSINE_SCALE = 24.0
 _MARGIN = 0.05
 _RIVALS = 1024
+_NEVER = -1e4  # as a logit
 
 
 def cross_entropy(network: keras.Model, batch: Batch, jitter: int) -> Figures:
@@ -49,11 +50,16 @@ def margin_over_rivals(model: CodeCentres, batch: Batch) -> Figures:
     return _figures(COSINE_SCALE * tf.concat([own - _MARGIN, others], 1), tf.zeros_like(batch["label"]))
 
 
-def cosine_entropy(network: keras.Model, batch: Batch) -> Figures:
+def cosine_entropy(network: keras.Model, batch: Batch, only_mistakes: bool) -> Figures:
     """Batch normalisation keeps its pretrained statistics, which a few people would only skew."""
     features = tf.math.l2_normalize(backbone(network)(tf.cast(batch["image"], tf.float32), training=False), 1)
     cosines = tf.matmul(features, tf.math.l2_normalize(network.get_layer("output").kernel, 0))
-    return _figures(COSINE_SCALE * (cosines - _MARGIN * tf.one_hot(batch["label"], cosines.shape[1])), batch["label"])
+    own = tf.one_hot(batch["label"], cosines.shape[1])
+    logits = COSINE_SCALE * (cosines - _MARGIN * own)
+    if only_mistakes:  # an image that already wins by the margin has no rivals
+        wins = tf.argmax(logits, 1, tf.int32) == batch["label"]
+        logits = tf.where(wins[:, None] & (own == 0), _NEVER, logits)
+    return _figures(logits, batch["label"])
 
 
 def _figures(logits: tf.Tensor, labels: tf.Tensor) -> Figures:

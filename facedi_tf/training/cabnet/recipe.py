@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from facedi_tf.bundles import CABNETS, Bundle
+from facedi_tf.bundles import Bundle
 from facedi_tf.descriptors import CHANNELS
 from facedi_tf.descriptors.images import LOGISTIC_STRETCH
 from facedi_tf.errors import FacediError
@@ -36,6 +36,7 @@ class Recipe:
     descriptors: tuple[str, ...] = tuple(CHANNELS)
     stretch: float = LOGISTIC_STRETCH
     preprocessing: Preprocessing = Preprocessing()
+    blends: bool = False  # each face with its mirror image, and the networks by weight; see models/thesis.py
     start: Bundle | None = field(default=None, repr=False)
     own_descriptors: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict, repr=False)
 
@@ -112,7 +113,7 @@ def _start(config: Config) -> Bundle | None:
         or config.network
         or "rgb" in (config.descriptors or ())
     )
-    is_real = not config.dataset.startswith("synthetic") and CABNETS[config.model].exists()
+    is_real = not config.dataset.startswith("synthetic")
     return Bundle.load(config.model) if config.recipe == "quick" and is_real and not describes_others else None
 
 
@@ -134,5 +135,6 @@ def _continuing(recipe: Recipe, start: Bundle, config: Config) -> Recipe:
         **{name: stored[name] for name in ("width", "dropout", "conv_layers", "stretch")},
         preprocessing=Preprocessing(**settings["preprocessing"]),
         descriptors=tuple(settings["descriptors"]),
+        blends="blend" in settings and not recipe.as_published,
         start=start,
     )

@@ -1,18 +1,19 @@
 """The thesis's two modes: pretrain, then either fine-tune on the gallery or match features as they are."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import NamedTuple
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
+from scipy.special import softmax
 
 from facedi_tf.descriptors import CHANNELS
 from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.results import Results
 from facedi_tf.evaluation.scores import Scores, weighted_sum
-from facedi_tf.models.thesis import ThesisModel, score_weights
+from facedi_tf.models.thesis import ThesisModel, blend_weights, score_weights
+from facedi_tf.recognition.scoring.evidence import unit
 from facedi_tf.training.cabnet.images import network_inputs
 from facedi_tf.training.cabnet.methods import BEFORE, COSINE, FLATTENED, fusions, label
 from facedi_tf.training.cabnet.recipe import recipe_for
@@ -31,8 +32,9 @@ class _Features(NamedTuple):
 class _Trained(NamedTuple):
     network: keras.Model
     features: _Features
-    before: _Features | None  # fine-tuning on the gallery
-    scores: Scores  # a classifier's softmax; otherwise the baseline of matching the images themselves
+    before: _Features | None = None  # fine-tuning on the gallery
+    logits: np.ndarray | None = None  # of a classifier
+    flattened: Scores | None = None  # the baseline of matching the images themselves
 
 
 class CabnetRun:
@@ -40,6 +42,8 @@ class CabnetRun:
         self.experiment, self.config, self.split = experiment, experiment.config, experiment.split
         self.classifies = self.config.mode == "classification"
         self.recipe = recipe_for(self.config)
+        if self._renders and self.recipe.preprocessing.fixed_frame and "rgb" not in self.recipe.descriptors:
+            self.recipe = replace(self.recipe, blends=True)
         self.stages = Stages(self.config, self.recipe)
         self.starts: dict[str, State] = {}
         if start := self.recipe.start:
@@ -51,44 +55,55 @@ class CabnetRun:
         names, methods = self.recipe.descriptors, self.results.methods
         trained = {name: self._train_and_apply(name) for name in names}
         for index, group in enumerate(fusions(names)):
-            parts, weights = [trained[name] for name in group], score_weights(group)
-            if not self.classifies:
-                methods[label(group)] = self._nearest(*map(np.hstack, zip(*(p.features for p in parts), strict=True)))
-                continue
-            methods[label(group)] = weighted_sum([part.scores for part in parts], weights)
-            methods[label(group) + COSINE] = weighted_sum([self._nearest(*part.features) for part in parts], weights)
-            if index == 0 and all(part.before for part in parts):
-                before = [self._nearest(*part.before) for part in parts if part.before]
-                methods[label(group) + BEFORE] = weighted_sum(before, weights)
-        if not self.classifies:
-            methods |= {name + FLATTENED: each.scores for name, each in trained.items()}
+            parts, weights = [trained[name] for name in group], self._weights(group)
+            if self.classifies:
+                methods[label(group)] = self._classified([part.logits for part in parts], weights)
+            methods[label(group) + COSINE * self.classifies] = self._matched([p.features for p in parts], weights)
+            if index == 0 and len(before := [part.before for part in parts if part.before]) == len(parts):
+                methods[label(group) + BEFORE] = self._matched(before, weights)
+        methods |= {name + FLATTENED: each.flattened for name, each in trained.items() if each.flattened}
         self._describe()
         return self.results, self._model({name: trained[name].network for name in names if name in CHANNELS})
+
+    def _weights(self, group: Sequence[str]) -> Sequence[float]:
+        return blend_weights(group) if self.recipe.blends else score_weights(group)
+
+    def _classified(self, logits: list[Any], weights: Sequence[float]) -> Scores:
+        if self.recipe.blends:
+            probabilities = softmax(np.average(logits, 0, weights), -1)
+        else:
+            probabilities = np.average(softmax(logits, -1), 0, weights)
+        subjects = np.array([record.subject for record in self.split.probes])
+        return Scores(np.nan_to_num(probabilities, nan=-np.inf), subjects, np.array(self.split.people))
+
+    def _matched(self, parts: list[_Features], weights: Sequence[float]) -> Scores:
+        if self.classifies or self.recipe.blends:
+            return weighted_sum([self._nearest(*part) for part in parts], weights)
+        return self._nearest(*map(np.hstack, zip(*parts, strict=True)))
 
     def _train_and_apply(self, name: str) -> _Trained:
         data, split, recipe = self.experiment.test_data, self.split, self.recipe
         gallery = network_inputs(data, split.gallery, name, recipe, self.classifies or split.augment_gallery)
         probes = network_inputs(data, split.probes, name, recipe, augment=False)
         self.results.failures |= gallery.failures | probes.failures
-        matched = gallery if split.augment_gallery else gallery._replace(values=gallery.values[:, :1])
+        views = 1 + recipe.blends
+        sides = probes, gallery if split.augment_gallery else gallery._replace(values=gallery.values[:, :views])
 
         def features(network: keras.Model) -> _Features:
-            return _Features(*(_rows(side, features_of(network, side.flat)) for side in (probes, matched)))
+            rows = (_rows(side, features_of(network, side.flat)) for side in sides)
+            return _Features(*(unit(unit(each[::2]) + unit(each[1::2])) if recipe.blends else each for each in rows))
 
         state = self._pretrained(name)
         if not self.classifies:
             if state.network is None:
                 raise FacediError(f"{data.corpus.source}: has no {name} images to train on")
-            flattened = self._nearest(_rows(probes, probes.flat), _rows(matched, matched.flat))
-            return _Trained(state.network, features(state.network), None, flattened)
+            flattened = self._nearest(*(_rows(side, side.flat)[::views] for side in sides))
+            return _Trained(state.network, features(state.network), flattened=flattened)
         before = None if state.network is None else features(state.network)
         network = self.stages.on_scans(name, "fine-tuning", state, gallery, recipe.fine_tune_epochs).network
         assert network is not None
         after = features(network)
-        probabilities = np.nan_to_num(tf.nn.softmax(network.get_layer("output")(after.probes)), nan=-np.inf)
-        return _Trained(
-            network, after, before, Scores(probabilities, np.array(probes.subjects), np.array(split.people))
-        )
+        return _Trained(network, after, before, np.asarray(network.get_layer("output")(after.probes)))
 
     def _pretrained(self, name: str) -> State:
         recipe, data, records = self.recipe, self.experiment.training_data, self.experiment.training
@@ -141,10 +156,12 @@ class CabnetRun:
             "classes": next(iter(networks.values())).output_shape[-1],
             "people": self.split.people if self.classifies else None,
         }
-        return ThesisModel(settings, networks)
+        return ThesisModel(
+            settings | ({"blend": blend_weights(list(networks))} if self.recipe.blends else {}), networks
+        )
 
 
-def _rows(inputs: Mapped, values: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+def _rows(inputs: Mapped, values: np.ndarray) -> np.ndarray:
     copies = inputs.values.shape[1]
     rows = np.array(values, np.float32).reshape(len(inputs.records) * copies, -1)
     rows[np.repeat(~inputs.usable, copies)] = np.nan

@@ -13,6 +13,7 @@ from facedi_tf.bundles.lite import Arrays
 from facedi_tf.errors import FacediError
 from facedi_tf.models.cabnet import with_head
 from facedi_tf.models.thesis import Architecture, backbone
+from facedi_tf.recognition.scoring.evidence import unit
 from facedi_tf.training import cluster, loop
 from facedi_tf.training.cabnet import objectives
 from facedi_tf.training.cabnet.images import content_of, encoded
@@ -28,7 +29,8 @@ from facedi_tf.training.data import Mapped
 _PREDICTION_BATCH = 128
 _RENDERED_BATCH, _RENDERED_RATE = 192, 2e-3
 _FIRST_CENTRES_FROM = 1024  # images
-_GENTLE_RATE = 2e-5
+# Under this gradient Adam slows down, so that a small loss makes a small change.
+_GENTLE_RATE, _GENTLE_EPSILON = 5e-5, 1e-3
 
 
 class State(NamedTuple):
@@ -72,20 +74,24 @@ class Stages:
         images, labels = inputs.for_training(people)
         network, built = self._new_network(name, images, len(people), start)
         steps, gently = -(-len(labels) // recipe.batch_size), start.network is not None and not recipe.as_published
+        objective = partial(objectives.cross_entropy, jitter=recipe.jitter)
         if gently:
-            length = _imprint(network, images, labels)
+            # One scan a person cannot show how people vary, so pushing them further apart only costs rank-1.
+            objective = partial(objectives.cosine_entropy, only_mistakes=len(inputs.records) == len(people))
+            unturned = inputs._replace(values=inputs.values[:, : 1 + recipe.blends])
+            length = _imprint(network, *unturned.for_training(people))
         lineage = self._fit(
             f"{name} {stage}",
             network,
-            objectives.cosine_entropy if gently else partial(objectives.cross_entropy, jitter=recipe.jitter),
+            objective,
             {"image": images, "label": labels},
-            self._optimizer(_GENTLE_RATE if gently else recipe.rate, epochs, steps),
+            self._optimizer(gently, epochs, steps),
             loop.Plan(epochs, steps, recipe.batch_size, self.config.seed, keep_lowest_loss=True),
             (start.lineage, built, inputs.name),
         )
         if gently:  # the head is an ordinary one from here on
             kernel = network.get_layer("output").kernel
-            kernel.assign(_unit(kernel.numpy().T).T * objectives.COSINE_SCALE / length)
+            kernel.assign(unit(kernel.numpy().T).T * objectives.COSINE_SCALE / (1 if recipe.blends else length))
         return State(network, lineage)
 
     @cached_property
@@ -117,14 +123,14 @@ class Stages:
             centre_on(backbone(network), sample)
         return network, built
 
-    def _optimizer(self, rate: float, epochs: int, steps_per_epoch: int) -> keras.Optimizer:
+    def _optimizer(self, gently: bool, epochs: int, steps_per_epoch: int) -> keras.Optimizer:
         schedules, steps = keras.optimizers.schedules, epochs * steps_per_epoch
         if self.recipe.as_published:
-            schedule = schedules.ExponentialDecay(rate, 20 * steps_per_epoch, 0.8, staircase=True)
+            schedule = schedules.ExponentialDecay(self.recipe.rate, 20 * steps_per_epoch, 0.8, staircase=True)
             return keras.optimizers.SGD(schedule, momentum=0.5)
-        return keras.optimizers.Adam(
-            schedules.CosineDecay(0.0, steps, warmup_target=rate, warmup_steps=steps // 10 + 1)
-        )
+        rate, options = (_GENTLE_RATE, {"epsilon": _GENTLE_EPSILON}) if gently else (self.recipe.rate, {})
+        schedule = schedules.CosineDecay(0.0, steps, warmup_target=rate, warmup_steps=steps // 10 + 1)
+        return keras.optimizers.Adam(schedule, **options)
 
     def _fit(
         self,
@@ -151,7 +157,7 @@ def features_of(network: keras.Model, images: np.ndarray) -> np.ndarray:
 
 
 def _imprint(network: keras.Model, images: np.ndarray, labels: np.ndarray) -> float:
-    """Start the head at each person's mean feature, less what everyone shares. Returns a feature's usual length.
+    """Start the head at each person's mean feature, so that it matches by cosine. Returns a feature's usual length.
 
     A random head sends large, meaningless gradients into the backbone, and those are what destroy it.
     """
@@ -160,9 +166,8 @@ def _imprint(network: keras.Model, images: np.ndarray, labels: np.ndarray) -> fl
     if head.use_bias:
         head.bias.trainable = False  # a cosine has none
     means = np.zeros(kernel.shape[::-1], np.float32)
-    np.add.at(means, labels, _unit(features))
-    shared = _unit(_unit(means).mean(0))
-    kernel.assign(_unit(means - np.outer(means @ shared, shared)).T)
+    np.add.at(means, labels, unit(features))
+    kernel.assign(unit(means).T)
     return float(np.linalg.norm(features, axis=1).mean())
 
 
@@ -172,7 +177,3 @@ def _own_network(build: Callable[[tuple[int, ...]], keras.Model], shape: tuple[i
     if len(getattr(features, "shape", ())) != 2:
         raise FacediError(f"network must return a Keras model from images of shape {shape} to one vector each")
     return with_head(image, features, classes, "own", use_bias=False)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
