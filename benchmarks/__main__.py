@@ -5,7 +5,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = ("preprocessing", "embedding", "readers", "gallery", "commands", "evaluation", "building", "pipelines")
+SECTIONS = (
+    "preprocessing",
+    "embedding",
+    "readers",
+    "gallery",
+    "live",
+    "commands",
+    "evaluation",
+    "building",
+    "pipelines",
+)
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
