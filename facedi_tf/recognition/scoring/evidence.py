@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from facedi_tf.bundles.calibration import FALSE_MATCH_RATE, Calibration
+from facedi_tf.bundles.calibration import Calibration
 
 FORWARD = np.array([0, 0, 1], np.float32)
 POSE_TERMS = 5
@@ -17,10 +17,11 @@ _SAME_POSE = math.cos(math.radians(12))
 _NEAR_COPY = 0.85  # the cosine from which a frame in the same pose adds nothing new
 _SHARED_ERROR = 0.5  # the correlation between the errors of two looks in one pose
 _MOST_LOOKS = 48
+_LEAST_FACING = 0.2
 _WIDENING = 0.5  # measured; it evens out false matches between people with one frame and with many
 _FULL_VARIETY = 4  # looks, from which a person shows a camera's errors as well as one person can
-# One person's scores fall this many spreads under the threshold, from a clear, frontal view to a poor one.
-_SLACK_SPREADS = (1.7, 5.5)
+# One person's frames seldom score lower than this, in spreads above strangers' mean, from a clear view to a poor one.
+_FLOOR_SPREADS = (2.0, -1.7)
 _CLEAR_TO_POOR_DEGREES = (15, 40)
 _CLEAR_TO_POOR_HIDDEN = (0.25, 0.5)
 
@@ -66,7 +67,8 @@ class Looks:
     def weights(self) -> np.ndarray:
         """They sum to 1. Looks in one pose share errors, so any number of them are worth two at most."""
         companions = np.count_nonzero(self.views @ self.views.T >= _SAME_POSE, axis=1)
-        weights = self.qualities**2 / (1 + _SHARED_ERROR * np.maximum(companions - 1, 0))
+        seen = self.qualities * np.maximum(self.views[:, 2], _LEAST_FACING)  # a turned face gets fewer readings too
+        weights = seen**2 / (1 + _SHARED_ERROR * np.maximum(companions - 1, 0))
         return (weights / weights.sum()).astype(np.float32)
 
     @cached_property
@@ -94,10 +96,11 @@ class Looks:
         return (self.fused - self.weights[:, None] * self.rows) / np.maximum(1 - self.weights[:, None], 1e-6)
 
     @cached_property
-    def slack(self) -> np.ndarray:
+    def poorness(self) -> np.ndarray:
+        """From 0 for a whole, frontal face to 1."""
         degrees = np.degrees(np.arccos(np.clip(self.views[:, 2], -1, 1)))
-        turned = np.interp(degrees, _CLEAR_TO_POOR_DEGREES, _SLACK_SPREADS)
-        return np.maximum(turned, np.interp(1 - self.qualities, _CLEAR_TO_POOR_HIDDEN, _SLACK_SPREADS))
+        turned = np.interp(degrees, _CLEAR_TO_POOR_DEGREES, (0, 1))
+        return np.maximum(turned, np.interp(1 - self.qualities, _CLEAR_TO_POOR_HIDDEN, (0, 1)))
 
 
 class Evidence:
@@ -154,7 +157,7 @@ class Evidence:
         """
         looks = self.looks
         likeness = looks.embeddings @ looks.embeddings.T
-        shortfall = _floor(np.maximum.outer(looks.slack, looks.slack), calibration) - likeness
+        shortfall = _floor(np.maximum.outer(looks.poorness, looks.poorness), calibration) - likeness
         one, other = np.unravel_index(shortfall.argmax(), shortfall.shape)
         with_one = likeness[one] > likeness[other]
         return bool(shortfall.max() > 0) and _differ(looks[with_one], looks[~with_one], calibration)
@@ -183,12 +186,13 @@ def clearly_differ(these: Evidence, those: Evidence, calibration: Calibration) -
 
 def _differ(these: Looks, those: Looks, calibration: Calibration) -> bool:
     score = unit(these.fused[:-POSE_TERMS]) @ unit(those.fused[:-POSE_TERMS])
-    return bool(score < _floor(np.maximum(these.slack.min(), those.slack.min()), calibration))
+    return bool(score < _floor(np.maximum(these.poorness.min(), those.poorness.min()), calibration))
 
 
-def _floor(slack: np.ndarray, calibration: Calibration) -> np.ndarray:
+def _floor(poorness: np.ndarray, calibration: Calibration) -> np.ndarray:
     """The score under which two frames are not one person. It does not move with the rate that a user wants."""
-    return np.tanh(math.atanh(calibration.at_rate(FALSE_MATCH_RATE).threshold) - slack * calibration.spread)
+    mean = max(calibration.centre - calibration.spread, 0)  # a calibration is set on the worst case, above the usual
+    return np.tanh(mean + calibration.spread * np.interp(poorness, (0, 1), _FLOOR_SPREADS))
 
 
 def pose_terms(view: np.ndarray, distance: float | None) -> np.ndarray:
