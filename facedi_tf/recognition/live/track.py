@@ -1,7 +1,10 @@
 """One person in view: where they are, and their best recent frames."""
 
+import bisect
+import functools
 import itertools
 import math
+import operator
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,14 +14,15 @@ import numpy as np
 from facedi_tf.bundles.calibration import FALSE_MATCH_RATE, Calibration
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.scoring import Evidence, Frame
-from facedi_tf.recognition.scoring.evidence import unit
 
 NEAR_MM = 800  # a depth camera's errors grow with the square of the distance beyond about this
 FRAMES_TO_COUNT = 3  # fewer are a flicker
 ONE_HEAD_MM = 100  # two nose tips cannot be nearer than this
 _KEPT_FRAMES = 24
 _HALF_LIFE_SECONDS = 3.0
-_LEAST_SHARE_OF_BEST = 0.4
+_MOST_RANKS_BELOW_BEST = 1.3
+_RANK = operator.attrgetter("rank")
+_PROFILE_WORTH = 0.3
 _FRONTAL = float(np.cos(np.radians(40)))
 _LIKE_DISTANCE = 1.25  # as a ratio
 _UNLIKE_SPREADS = 1.2  # under the threshold
@@ -46,16 +50,17 @@ class Sighting(NamedTuple):
     frame: Frame
     time: float
     worth: float
+    weighted: np.ndarray  # the embedding, times its worth
+    rank: float  # it rises by 1 for twice the worth, or for one half-life later
+    is_frontal: bool
 
     @classmethod
     def of(cls, face: Face, time: float) -> "Sighting":
         frame = Frame(face.embedding, face.view, face.distance, face.quality)
-        nearness = min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
-        return cls(frame, time, face.quality * max(float(frame.view[2]), 0.3) * nearness)
-
-    @property
-    def is_frontal(self) -> bool:
-        return bool(self.frame.view[2] >= _FRONTAL)
+        facing, nearness = float(frame.view[2]), min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
+        worth = max(face.quality * max(facing, _PROFILE_WORTH) * nearness, 1e-3)
+        rank = math.log2(worth) + time / _HALF_LIFE_SECONDS
+        return cls(frame, time, worth, worth * face.embedding, rank, facing >= _FRONTAL)
 
 
 class Successor(NamedTuple):
@@ -80,7 +85,8 @@ class Track:
         self.may_be_same = False  # as that person
         self._bars = bars
         self._is_unbroken = True  # since the last face that was kept
-        self._best: list[Sighting] = []
+        self._best: list[Sighting] = []  # the best last
+        self._best_sum = np.zeros(len(face.embedding))
         self._recent: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
         self._unlike: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
         self._steady_at: float | None = None  # how far away they were, when their frontal frames last agreed
@@ -102,7 +108,7 @@ class Track:
 
     def likeness(self, embedding: np.ndarray) -> float:
         """The recent frames keep up with a head that turns, and the best ones know it when it turns back."""
-        return float((self._templates @ embedding).max())
+        return max(float(template @ embedding) for template in self._templates)
 
     def expected_at(self, time: float) -> np.ndarray:
         return self.place + self.velocity * np.float32(time - self.last_seen)
@@ -128,14 +134,14 @@ class Track:
             may_be_same = likeness >= least or not is_comparable
             if self.name is not None or not may_be_same:
                 return Successor(others, may_be_same)
-            self._best.clear()
+            self._best, self._best_sum = [], 0 * self._best_sum
         for other in others:
             self._keep(other)
         return None
 
     def _move(self, face: Face, time: float) -> None:
         was_lost = self.last_present > self.last_seen or self.frames_absent
-        if was_lost or np.linalg.norm(face.nose_tip - self.expected_at(time)) > ONE_HEAD_MM:
+        if was_lost or apart(face.nose_tip, self.expected_at(time)) > ONE_HEAD_MM:
             self._is_unbroken = False
         if not was_lost:
             self.velocity = (self.velocity + (face.nose_tip - self.place) / np.float32(time - self.last_seen)) / 2
@@ -149,21 +155,26 @@ class Track:
         return all(one @ other >= self._bars.alike for one, other in pairs)
 
     def _keep(self, new: Sighting) -> None:
-        def present_worth(sighting: Sighting) -> float:
-            return sighting.worth * 0.5 ** ((new.time - sighting.time) / _HALF_LIFE_SECONDS)
-
-        ranked = sorted([*self._best, new], key=present_worth, reverse=True)[:_KEPT_FRAMES]
-        least = _LEAST_SHARE_OF_BEST * present_worth(ranked[0])
-        self._best = [sighting for sighting in ranked if present_worth(sighting) >= least]
+        bisect.insort(self._best, new, key=_RANK)
+        self._best_sum += new.weighted
+        while len(self._best) > _KEPT_FRAMES or self._best[0].rank < self._best[-1].rank - _MOST_RANKS_BELOW_BEST:
+            self._best_sum -= self._best.pop(0).weighted
         self._recent.append(new)
         self._unlike.clear()
         self._is_unbroken = True
-        self._templates = np.array([_mean(self._best), _mean(self._recent)])
+        self._templates = _unit(self._best_sum), _mean(self._recent)
         self.frames += (new.frame.distance or 0) <= _VISIT_MM
         if self._are_steady(self._recent):
             self._steady_at = new.frame.distance or NEAR_MM
 
 
+def apart(one: np.ndarray, other: np.ndarray) -> float:
+    return math.dist(one.tolist(), other.tolist())
+
+
 def _mean(sightings: Iterable[Sighting]) -> np.ndarray:
-    weights, embeddings = zip(*((sighting.worth, sighting.frame.embedding) for sighting in sightings), strict=True)
-    return unit(np.array(weights, np.float32) @ np.array(embeddings))
+    return _unit(functools.reduce(operator.add, (sighting.weighted for sighting in sightings)))
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / math.sqrt(vector @ vector + 1e-24)

@@ -8,12 +8,12 @@ import numpy as np
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.live.mounting import Mounting
 from facedi_tf.recognition.live.presence import head_near
-from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, ONE_HEAD_MM, Bars, Sighting, Track
+from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, ONE_HEAD_MM, Bars, Sighting, Track, apart
 from facedi_tf.recognition.recognizer import Recognizer
 from facedi_tf.scans import Scan
 from facedi_tf.video.frames import USUAL_FPS
 
-_SEARCH_SECONDS = 0.25  # between looks for newcomers, while someone is being followed
+_SEARCH_SECONDS = 0.5  # between looks for newcomers, while someone is being followed
 _GONE_SECONDS = 0.25  # with nothing where the head was
 _LOST_SECONDS = 10.0  # with something there or in front of it, but no face
 _LEAST_REACH_MM, _MOST_REACH_MM = 150, 450  # how far a face can be from where it is expected
@@ -111,7 +111,7 @@ class Tracker:
         return replaced
 
     def _rank(self, track: Track, face: Face) -> tuple[bool, float] | None:
-        miss = float(np.linalg.norm(face.nose_tip - track.expected_at(self.now)))
+        miss = apart(face.nose_tip, track.expected_at(self.now))
         reach = min(_LEAST_REACH_MM + _FASTEST_MM_PER_SECOND * (self.now - track.last_seen), _MOST_REACH_MM)
         likeness = track.likeness(face.embedding)
         return (likeness < self.bars.alike, miss) if miss <= reach or likeness >= self.bars.unmistakable else None
@@ -133,7 +133,7 @@ class Tracker:
 
 
 def _is_taken(place: np.ndarray, faces: list[Face]) -> bool:
-    return any(np.linalg.norm(face.nose_tip - place) < ONE_HEAD_MM for face in faces)
+    return any(apart(face.nose_tip, place) < ONE_HEAD_MM for face in faces)
 
 
 def _moved(face: Face, nose_tip: np.ndarray) -> Face:
