@@ -18,7 +18,7 @@ import pytest
 from facedi_tf import Gallery, Recognizer, Scan, ScanError, read_frames, read_scan
 from facedi_tf.bundles import Bundle
 from facedi_tf.recognition.live import Watcher, guided_enrolment
-from facedi_tf.recognition.live.visits import chances_of
+from facedi_tf.recognition.live.searches import Searches
 from tests import faces, recordings
 
 pytest.importorskip("numba")
@@ -99,7 +99,8 @@ def test_leaving_and_coming_back_is_two_visits(staff):
 
 
 def test_a_visit_shares_one_rate_between_all_its_searches(staff, monkeypatch):
-    assert 0.99 < sum(1 / chances_of(search) for search in range(1, 100_000)) < 1
+    searches, worths = Searches(), np.random.default_rng(0).random(100_000)
+    assert 0.99 < sum(1 / (searches.next(now, worth) or np.inf) for now, worth in enumerate(worths)) < 1
     asked, identify = [], staff.identify
     monkeypatch.setattr(staff, "identify", lambda *a, **k: asked.append(k["chances"]) or identify(*a, **k))
     minute = [replace(frame, time=second) for second, frame in zip(range(60), itertools.cycle(still(STRANGER)))]

@@ -100,8 +100,8 @@ class Track:
 
     @property
     def worth(self) -> float:
-        """How much the evidence shows, in whole frontal faces. It does not depend on any score."""
-        return sum(sighting.worth for sighting in self._best)
+        """Of the best recent frame, where 1 is a whole frontal face close up. It does not depend on any score."""
+        return self._best[-1].worth
 
     def evidence(self) -> Evidence:
         return Evidence(sighting.frame for sighting in self._best)

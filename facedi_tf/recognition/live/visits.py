@@ -1,16 +1,13 @@
 """One `Visit` for each person who comes by."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from facedi_tf.recognition.gallery import Gallery, Identification
+from facedi_tf.recognition.live.searches import Searches
 from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, Track
 from facedi_tf.recognition.live.tracker import Tracker
 from facedi_tf.scans import Scan
-
-_MORE_EVIDENCE = 1.5  # as a ratio of worth, for another search at once
-_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 4.0  # for another search on evidence that is only newer
-_EARLY_SEARCHES = 4  # these share half of a visit's rate
 
 
 @dataclass(frozen=True)
@@ -42,20 +39,10 @@ def watch(gallery: Gallery, frames: Iterable[Scan]) -> Iterator[Visit]:
     yield from watcher.finish()
 
 
-def chances_of(search: int) -> float:
-    """The nth search of a visit may use one part in this many of its rate. However many there are, those sum to 1."""
-    return (search + _EARLY_SEARCHES - 1) * (search + _EARLY_SEARCHES) / _EARLY_SEARCHES
-
-
 @dataclass
 class _Inquiry:
-    """The searches that one track has had."""
-
-    searches: int = 0
-    worth: float = 0.0
-    due: float = 0.0
-    wait: float = _FIRST_WAIT_SECONDS
-    nearest: Identification | None = None
+    searches: Searches = field(default_factory=Searches)
+    nearest: Identification | None = None  # to a name
 
 
 class Watcher:
@@ -69,8 +56,10 @@ class Watcher:
     def see(self, frame: Scan) -> list[Visit]:
         strangers = self._close(self.tracker.see(frame))
         named: list[Visit] = []
-        for track in filter(self._is_due, self.tracker.in_view):
-            found = self._search(track)
+        for track in self.tracker.in_view:
+            if (chances := self._chances_if_due(track)) is None:
+                continue
+            found = self._search(track, chances)
             if found is None:  # the gallery has been upgraded
                 return strangers + named + self._close(self.tracker.start_with(self._gallery.recognizer))
             if self._takes_name(track, found):
@@ -85,7 +74,7 @@ class Watcher:
     def reconsider(self) -> None:
         """After an enrolment: search for everyone in view again, without waiting."""
         for inquiry in self._inquiries.values():
-            inquiry.due, inquiry.wait = 0.0, _FIRST_WAIT_SECONDS
+            inquiry.searches.hurry()
 
     def forget(self, name: str) -> None:
         """After a removal: whoever is in view under this name starts again as a newcomer."""
@@ -97,26 +86,17 @@ class Watcher:
         closed = [(track, self._inquiries.pop(track, _Inquiry()).nearest) for track in tracks]
         return [_visit(track, found) for track, found in closed if found is not None and _is_stranger(track, found)]
 
-    def _is_due(self, track: Track) -> bool:
+    def _chances_if_due(self, track: Track) -> float | None:
         if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
-            return False
-        inquiry = self._inquiries.setdefault(track, _Inquiry())
-        if track.worth >= _MORE_EVIDENCE * inquiry.worth:
-            inquiry.worth, inquiry.wait = track.worth, _FIRST_WAIT_SECONDS
-        elif self.tracker.now >= inquiry.due:
-            inquiry.wait = min(2 * inquiry.wait, _LONGEST_WAIT_SECONDS)
-        else:
-            return False
-        inquiry.due = self.tracker.now + inquiry.wait
-        return True
+            return None
+        return self._inquiries.setdefault(track, _Inquiry()).searches.next(self.tracker.now, track.worth)
 
-    def _search(self, track: Track) -> Identification | None:
+    def _search(self, track: Track, chances: float) -> Identification | None:
         """None if the gallery's model is no longer the one that made the evidence."""
         inquiry = self._inquiries[track]
-        inquiry.searches += 1
         if not self._has_our_model():
             return None
-        found = self._gallery.identify(track.evidence(), candidates=1, chances=chances_of(inquiry.searches))
+        found = self._gallery.identify(track.evidence(), candidates=1, chances=chances)
         if not self._has_our_model():
             return None
         if inquiry.nearest is None or _margin(found) > _margin(inquiry.nearest):
