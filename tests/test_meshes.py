@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from facedi_tf import Scan, ScanError
@@ -147,9 +148,10 @@ def test_surfaces_inside_a_head_are_dropped(recognizer):
     assert without_hidden(outer.scan, outer.pose, outer.nose_tip) is outer.scan
     skin = outer.scan.points
     near = skin[np.linalg.norm(skin - outer.nose_tip, axis=1) < 70]
-    whole = Scan.from_points(np.concatenate([skin, near - [0, 0, 8], near - [0, 0, 18]]))
+    centre = outer.nose_tip - [0, 0, 110]
+    whole = Scan.from_points(np.concatenate([skin, *(centre + (near - centre) * share for share in (0.92, 0.8))]))
     kept = without_hidden(whole, outer.pose, outer.nose_tip)
-    assert recognizer.embed(kept) @ outer.embedding > 0.95 and len(kept.points) < len(skin) + 0.3 * len(near)
+    assert np.mean(KDTree(skin).query(kept.points)[0] > 0.01) < 0.02 and len(kept.points) > 0.97 * len(skin)
 
 
 def test_an_uneven_sparse_cloud_is_filled_and_a_camera_s_is_not(recognizer):
@@ -158,7 +160,9 @@ def test_an_uneven_sparse_cloud_is_filled_and_a_camera_s_is_not(recognizer):
     dense = recognizer.analyse(Scan.from_points(faces.shot(finest_pixel=1.0).points))
     sparse = Scan(dense.scan.points[np.random.default_rng(0).random(len(dense.scan.points)) < 0.07])
     filled = as_scanned(sparse, dense.pose, dense.nose_tip)
-    assert len(filled.points) > 3 * len(sparse.points) and recognizer.embed(filled) @ dense.embedding > 0.95
+    face = dense.scan.points[np.linalg.norm(dense.scan.points - dense.nose_tip, axis=1) < 70]
+    before, after = (KDTree(scan.points).query(face)[0].mean() for scan in (sparse, filled))
+    assert after < 1 < before / 2
 
 
 def test_a_modelled_head_matches_a_scan_of_itself(recognizer, data):
