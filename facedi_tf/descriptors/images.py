@@ -55,7 +55,7 @@ def _encode(image: Array, levels: np.ndarray, xp: ModuleType) -> Array:
         table = bits.astype(np.int32)
     height, width = image.shape[-2] - 2, image.shape[-1] - 2
     centre = image[..., 1:-1, 1:-1] - 255
-    codes = 0
+    codes: Array = 0
     for row, column in _NEIGHBOURS:
         codes = 2 * codes + xp.take(table, image[..., row : row + height, column : column + width] - centre, axis=0)
     codes = np.asarray(codes).view(np.uint8) if xp is np else codes

@@ -81,7 +81,7 @@ class _Model:
 
     def positions(self, primitive: Json, weights: list[float]) -> np.ndarray:
         positions = self._values(primitive["attributes"]["POSITION"])
-        limits.check_count(len(positions) * np.count_nonzero(weights))
+        limits.check_count(len(positions) * sum(map(bool, weights)))
         for weight, target in zip(weights, primitive.get("targets", []), strict=False):
             if weight and "POSITION" in target:
                 positions = positions + float(weight) * self._values(target["POSITION"])
