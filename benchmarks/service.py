@@ -1,7 +1,8 @@
 """The service under load, beside the library on the same cores: `python -m benchmarks.service`.
 
 Each client identifies 640 x 480 PNGs of staff and strangers. It also has one person of its own, whom it enrols and
-removes in turn, so every answer has one right value. The clients share the cores with the service.
+removes in turn. Nobody is a lookalike of another, so every answer has one right value, whoever is enrolled at the
+time. The clients share the cores with the service.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from PIL import Image
 
 from benchmarks.live import KINECT
 from benchmarks.timing import duration, race
-from facedi_tf import Camera, Gallery
+from facedi_tf import Camera, Gallery, Recognizer
 from facedi_tf.scans import read_scan_bytes
 from facedi_tf.synthesis.capture import Conditions
 from facedi_tf.synthesis.procedural import procedural_model
@@ -34,14 +35,30 @@ from facedi_tf.synthesis.walkups import Pose, Walker, film
 from tests import faces
 from tests.service import serving
 
-STAFF, STRANGERS = range(100, 120), range(200, 205)
+STAFF, STRANGERS = range(12), range(12, 16)  # the clients' own people come after these
 REQUESTS_PER_CHANGE = 10
 SLICE_SECONDS = 10
+CLEARLY_UNDER = 0.12
+_HEADS: list[int] = []  # each person's
+
+
+def png(person: int, take: int, camera: Camera = KINECT) -> bytes:
+    return _rendered(_HEADS[person], take, camera)
+
+
+def cast(people: int, recognizer: Recognizer) -> None:
+    embeddings: list[np.ndarray] = []
+    for head in itertools.takewhile(lambda _: len(_HEADS) < people, itertools.count()):
+        embedding = recognizer.embed(read_scan_bytes(_rendered(head, 0, KINECT), "a.png", KINECT))
+        if all(embedding @ other < recognizer.calibration.threshold - CLEARLY_UNDER for other in embeddings):
+            embeddings.append(embedding)
+            _HEADS.append(head)
+            png(len(_HEADS) - 1, 1)
 
 
 @cache
-def png(person: int, take: int, camera: Camera = KINECT) -> bytes:
-    walker = Walker(faces.head(person), [Pose(0), Pose(0)], 10 * person + take, Conditions("laser"), speckled=False)
+def _rendered(head: int, take: int, camera: Camera) -> bytes:
+    walker = Walker(faces.head(head), [Pose(0), Pose(0)], 10 * head + take, Conditions("laser"), speckled=False)
     depth = next(film(procedural_model(), [walker], camera=KINECT)).depth.astype(np.uint16)
     Image.fromarray(depth).resize((camera.width, camera.height), Image.Resampling.NEAREST).save(
         file := io.BytesIO(), "png"
@@ -107,14 +124,18 @@ def keep_busy(until: float, own: int, client: InProcess | OverHttp) -> Counter:
         else:
             person = own if step % 3 == 0 else int(rng.choice([*STAFF, *STRANGERS]))
             expected = str(person) if person in STAFF or (person == own and is_enrolled) else None
-            counts["right answers" if client.identify(png(person, 1)) == expected else "wrong answers"] += 1
+            if (answer := client.identify(png(person, 1))) != expected:
+                print(f"person {person} was given {answer}, not {expected}")
+            counts["right answers" if answer == expected else "wrong answers"] += 1
     return counts
 
 
 def one_slice(clients: list) -> Counter:
     start = time.monotonic()
     with ThreadPoolExecutor(len(clients)) as pool:
-        counts = sum(pool.map(partial(keep_busy, start + SLICE_SECONDS), itertools.count(), clients), Counter())
+        counts = sum(
+            pool.map(partial(keep_busy, start + SLICE_SECONDS), itertools.count(STRANGERS.stop), clients), Counter()
+        )
     return counts + Counter(requests=counts.total(), seconds=time.monotonic() - start)
 
 
@@ -123,8 +144,7 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seconds", type=int, default=60)
     arguments = parser.parse_args()
-    for person, take in itertools.product([*range(arguments.clients), *STAFF, *STRANGERS], (0, 1)):
-        png(person, take)
+    cast(STRANGERS.stop + arguments.clients, Recognizer.load())
 
     with tempfile.TemporaryDirectory() as folder, Gallery.open(Path(folder) / "people.db") as gallery:
         library = InProcess(gallery)
