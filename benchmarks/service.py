@@ -1,8 +1,8 @@
 """The service under load, beside the library on the same cores: `python -m benchmarks.service`.
 
 Each client identifies 640 x 480 PNGs of staff and strangers. It also has one person of its own, whom it enrols and
-removes in turn. Nobody is a lookalike of another, so every answer has one right value, whoever is enrolled at the
-time. The clients share the cores with the service.
+removes in turn. Each person plainly matches themselves and nobody else, so every answer has one right value, whoever
+is enrolled at the time. The clients share the cores with the service.
 """
 
 import argparse
@@ -38,7 +38,7 @@ from tests.service import serving
 STAFF, STRANGERS = range(12), range(12, 16)  # the clients' own people come after these
 REQUESTS_PER_CHANGE = 10
 SLICE_SECONDS = 10
-CLEARLY_UNDER = 0.12
+CLEARLY_UNDER, PLAIN_MATCH = 0.1, 0.9
 _HEADS: list[int] = []  # each person's
 
 
@@ -49,11 +49,12 @@ def png(person: int, take: int, camera: Camera = KINECT) -> bytes:
 def cast(people: int, recognizer: Recognizer) -> None:
     embeddings: list[np.ndarray] = []
     for head in itertools.takewhile(lambda _: len(_HEADS) < people, itertools.count()):
-        embedding = recognizer.embed(read_scan_bytes(_rendered(head, 0, KINECT), "a.png", KINECT))
-        if all(embedding @ other < recognizer.calibration.threshold - CLEARLY_UNDER for other in embeddings):
+        take = (recognizer.embed(read_scan_bytes(_rendered(head, n, KINECT), "a.png", KINECT)) for n in (0, 1))
+        embedding = next(take)
+        is_distinct = all(embedding @ other < recognizer.calibration.threshold - CLEARLY_UNDER for other in embeddings)
+        if is_distinct and embedding @ next(take) > PLAIN_MATCH:
             embeddings.append(embedding)
             _HEADS.append(head)
-            png(len(_HEADS) - 1, 1)
 
 
 @cache
