@@ -35,15 +35,19 @@ def door_frames() -> tuple[list[np.ndarray], list[np.ndarray]]:
     return list(np.where(np.less(person, 1500), person, room).astype(np.uint16)), list(room.astype(np.uint16))
 
 
-def watching(gallery: Gallery, frames: list[np.ndarray], camera: Camera, in_view: int) -> Callable[[], None]:
+def watching(
+    gallery: Gallery, frames: list[np.ndarray], camera: Camera, in_view: int, fps: int = 30
+) -> Callable[[], None]:
     watcher, swaying = Watcher(gallery), itertools.cycle(frames + frames[::-1])
 
-    def one_second() -> None:
+    times = itertools.count(0, 1 / fps)
+
+    def thirty_frames() -> None:
         for raw in itertools.islice(swaying, FRAMES):
-            watcher.see(Scan.from_depth(raw, camera))
+            watcher.see(replace(Scan.from_depth(raw, camera), time=next(times)))
         assert len(watcher.tracker.in_view) == in_view
 
-    return one_second
+    return thirty_frames
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -63,6 +67,7 @@ def rows(folder: Path) -> Iterator[Row]:
         }
         cases = {
             "a tracked face": watching(gallery, person, KINECT, 1),
+            "a tracked face at 15 frames a second, when none is passed over": watching(gallery, person, KINECT, 1, 15),
             "an empty corridor": watching(gallery, corridor, KINECT, 0),
             "a tracked face, from a sideways camera": watching(gallery, sideways, KINECT.turned_left(), 1),
         }

@@ -14,6 +14,7 @@ from facedi_tf.scans import Scan
 from facedi_tf.video.frames import USUAL_FPS
 
 _SEARCH_SECONDS = 0.5  # between looks for newcomers, while someone is being followed
+_NEW_FRAME_SECONDS = 0.06  # a sooner frame of a face is a near-copy, which adds no evidence
 _GONE_SECONDS = 0.25  # with nothing where the head was
 _LOST_SECONDS = 10.0  # with something there or in front of it, but no face
 _LEAST_REACH_MM, _MOST_REACH_MM = 150, 450  # how far a face can be from where it is expected
@@ -23,8 +24,9 @@ _FASTEST_MM_PER_SECOND = 1500
 class Tracker:
     def __init__(self, recognizer: Recognizer) -> None:
         self.tracks: list[Track] = []
-        self.frame: Scan | None = None  # the latest, upright
-        self.now = 0.0  # seconds of video
+        self.frame: Scan | None = None  # the latest that was looked at, upright
+        self.now = 0.0  # that frame's time, in seconds of video
+        self._clock = 0.0
         self._numbers = itertools.count(1)
         self._last_time: float | None = None
         self._searched_at = 0.0
@@ -48,6 +50,9 @@ class Tracker:
             raise TypeError(f"expected Scans, such as `read_frames` gives, got {type(scan).__name__}")
         followed = self.in_view
         self._tick(scan)
+        if followed and self._clock - self.now < _NEW_FRAME_SECONDS and all(map(_is_settled, followed)):
+            return []
+        self.now = self._clock
         ended = [track for track in self.tracks if self.now - track.last_seen > _LOST_SECONDS]
         turns = self._mounting.reading.turns
         faces = self._faces(scan, followed)
@@ -63,7 +68,7 @@ class Tracker:
         """A source's clock may be missing, or start again, but ours always moves on."""
         if self.frame is not None:
             step = 0.0 if scan.time is None or self._last_time is None else scan.time - self._last_time
-            self.now += step if 1e-6 < step < np.inf else 1 / USUAL_FPS
+            self._clock += step if 1e-6 < step < np.inf else 1 / USUAL_FPS
         self._last_time = scan.time
 
     def _faces(self, scan: Scan, followed: list[Track]) -> list[Face]:
@@ -130,6 +135,10 @@ class Tracker:
             track.place, track.last_present, track.frames_absent = place, self.now, 0
         waited = self.now - track.last_present
         return waited >= _GONE_SECONDS and (track.frames_absent >= FRAMES_TO_COUNT or waited >= 4 * _GONE_SECONDS)
+
+
+def _is_settled(track: Track) -> bool:
+    return track.frames >= 2 * FRAMES_TO_COUNT and not track.is_in_doubt
 
 
 def _is_taken(place: np.ndarray, faces: list[Face]) -> bool:
