@@ -39,6 +39,3 @@ class Searches:
         self.others, self.last = self.others + 1, now
         later = self.others + _EARLY_SEARCHES
         return later * (later - 1) / (_EARLY_SEARCHES * (1 - _MAIN_SEARCHES * _MAIN_SHARE))
-
-    def hurry(self) -> None:
-        self.worth = 0.0

@@ -72,9 +72,9 @@ class Watcher:
         return self._close(ended)
 
     def reconsider(self) -> None:
-        """After an enrolment: search for everyone in view again, without waiting."""
+        """After an enrolment: whoever is in view is searched for afresh, so the newcomer is not logged as a stranger."""
         for inquiry in self._inquiries.values():
-            inquiry.searches.hurry()
+            inquiry.searches = Searches()
 
     def forget(self, name: str) -> None:
         """After a removal: whoever is in view under this name starts again as a newcomer."""
