@@ -73,6 +73,8 @@ def test_a_ros_region_of_interest_moves_the_centre():
         (FIELDS | {"K": [600, *K[1:]]}, "differs"),
         (FIELDS | {"ppx": 300}, "different values"),
         (FIELDS | {"fx": 3.6, "fy": 3.6}, "not in pixels"),
+        (FIELDS | {"cx": 1e308}, "finite numbers of pixels"),
+        (FIELDS | {"coeffs": [1e300, 0, 0, 0]}, "too large"),
         (FIELDS | {"depth_scale": 25}, "unclear"),
         (FIELDS | {"radial_distortion": [0.1, 0.2]}, "not understood"),
         (FIELDS | {"distortion": {"radial": [0.1, 0.2]}}, "not understood"),

@@ -1,6 +1,5 @@
 """Intrinsics and lens distortion."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -10,6 +9,7 @@ from facedi_tf.errors import ScanError
 from facedi_tf.scans import lens
 
 _COARSEST_UNIT_MM = 10
+_LARGEST = 1e7  # of any value; far larger ones overflow the graph's float32
 
 
 def metres_per_unit(depth_scale: float) -> float:
@@ -43,13 +43,15 @@ class Camera:
     def __post_init__(self) -> None:
         for name in ("width", "height", "fx", "fy", "depth_scale"):
             value = getattr(self, name)
-            if value is not None and not 0 < value < 1e7:
+            if value is not None and not 0 < value < _LARGEST:
                 raise ScanError(f"the camera's {name} must be a positive number, got {value}")
-        if not math.isfinite(self.ppx + self.ppy):
-            raise ScanError("the camera's ppx and ppy must be finite")
+        if not (abs(self.ppx) < _LARGEST and abs(self.ppy) < _LARGEST):
+            raise ScanError(f"the camera's ppx and ppy must be finite numbers of pixels, got {self.ppx} and {self.ppy}")
         if self.depth_scale is not None:
             object.__setattr__(self, "depth_scale", metres_per_unit(self.depth_scale))
         object.__setattr__(self, "distortion", lens.checked(self.distortion))
+        if any(abs(value) >= _LARGEST for value in self.distortion):
+            raise ScanError(f"the camera's distortion is too large to be a lens's: {self.distortion}")
 
     @property
     def coefficients(self) -> np.ndarray:

@@ -24,7 +24,7 @@ def read_png(file: BinaryIO) -> Depth:
     with PngImagePlugin.PngImageFile(file) as image:
         limits.check_count(image.width * image.height)
         if image.is_animated:
-            raise ScanError(_STACK)
+            raise ScanError(_STACK, code="several_frames")
         return Depth(np.asarray(image))
 
 
@@ -37,7 +37,7 @@ def read_tiff(file: BinaryIO) -> Depth:
         if image.is_animated:
             image.seek(1)
             if image.height >= len(values):  # a smaller page is a thumbnail
-                raise ScanError(_STACK)
+                raise ScanError(_STACK, code="several_frames")
         return Depth(values)
 
 
@@ -56,7 +56,7 @@ def read_npy(file: BinaryIO) -> Depth | np.ndarray:
         raise ScanError("is damaged, or holds Python objects, which are never loaded; save a plain array")
     shape = [length for length in whole_shape if length != 1]
     if len(shape) > 3 or (len(shape) == 3 and shape[2] > _MOST_POINT_COLUMNS):
-        raise ScanError(_STACK)
+        raise ScanError(_STACK, code="several_frames")
     is_depth = len(shape) == 2 and shape[1] > _MOST_POINT_COLUMNS
     limits.check_count(math.prod(shape if is_depth else shape[:-1]))
     content = limits.read_exactly(file, math.prod(shape) * kind.itemsize)
