@@ -10,7 +10,8 @@ from facedi_tf.corpora import open_corpus, select
 from facedi_tf.evaluation import compare
 from facedi_tf.evaluation.report import Results, write_report
 from facedi_tf.evaluation.report.tables import Figure
-from facedi_tf.training import train
+from facedi_tf.training.config import Config
+from facedi_tf.training.run import train_and_evaluate
 
 FOLDER, OUTPUT = map(Path, sys.argv[1:3])
 PROTOCOLS = ("near_development", "far_development")
@@ -24,7 +25,7 @@ def methods(protocol: str) -> Iterator[tuple[str, Any]]:
     def run(name: str, **flags: Any) -> Path:
         if not ((folder := OUTPUT / protocol / name) / "report.json").exists():
             data = {"dataset": "rap3df", "manual_dir": FOLDER, "protocol": protocol, "cache_dir": OUTPUT / "cache"}
-            train(**data, **flags, output_dir=folder)
+            train_and_evaluate(Config.from_flags(**data, **flags, output_dir=folder), with_bundle=False)
         return folder
 
     if not ((icp := OUTPUT / protocol / "icp") / "report.json").exists():
@@ -36,8 +37,7 @@ def methods(protocol: str) -> Iterator[tuple[str, Any]]:
     yield "CABNet-FE, `feature_extraction`", features
     yield "CABNet-C, `classification`", classifier
     yield "Open3D ICP", icp
-    yield "SVM, 3DLBP + ACDN+P, with `--correct_pose`", run("svm_posed", model="svm", correct_pose=True)
-    yield "SVM, 3DLBP + ACDN+P, as published", run("svm", model="svm")
+    yield "SVM, 3DLBP + ACDN+P, with `--correct_pose`", run("svm", model="svm", correct_pose=True)
     yield "CABNet-C before fine-tuning", f"{classifier}#{FUSED} (before fine-tuning)"
     yield from ((f"CABNet-FE on {name} alone", f"{features}#{name}") for name in DESCRIPTORS)
     yield "The depth image with no network", f"{features}#depth (flattened, no network)"
