@@ -80,7 +80,8 @@ class Config:
             flags["descriptors"] = tuple(names.split(",") if isinstance(names, str) else names)
         if model == "compact" and flags.get("init") == FROM_NOTHING:
             del flags["init"]
-        return cls(**flags | folders | {"model": model})
+        flags.update(folders, model=model)
+        return cls(**flags)
 
     def __post_init__(self) -> None:
         _check_choice("mode", self.mode, MODES)

@@ -38,9 +38,10 @@ def plan_experiment(config: Config) -> Experiment:
     """No probe is ever trained on, and in feature extraction no tested person is."""
     recipe = recipe_for(config) if config.model.startswith("cabnet") else None
     start = recipe.start if recipe else Bundle.load(config.init) if config.init else None
+    preprocessing = recipe.preprocessing if recipe else None
 
     def dataset(name: str, folder: Path | None) -> Dataset:
-        return Dataset(open_corpus(name, folder, config.face_model), folder, config, recipe and recipe.preprocessing)
+        return Dataset(open_corpus(name, folder, config.face_model), folder, config, preprocessing)
 
     training_data = test_data = dataset(config.dataset, config.manual_dir)
     if config.eval_dataset:

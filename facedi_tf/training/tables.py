@@ -96,15 +96,16 @@ class Workbench:
         return train_and_evaluate(self._config(run, dataset, protocol, folder), with_bundle=False) or {}
 
     def _config(self, run: Json, dataset: str, protocol: str, folder: Path) -> Config:
-        flags = run | {"protocol": protocol, "output_dir": folder, "cache_dir": self.output / "cache"}
+        flags: Json = run | {"protocol": protocol, "output_dir": folder, "cache_dir": self.output / "cache"}
         if run["model"] == "svm":
             return Config(**flags, dataset=dataset, manual_dir=self.folders[dataset])
         needs_colour = [dataset] + [self.pretraining] * (run["mode"] == "feature_extraction")
         has_colour = all(
             name in self.corpora and any(r.colour for r in self.corpora[name].records) for name in needs_colour
         )
+        flags["descriptors"] = tuple(run.get("descriptors", [*CHANNELS] + ["rgb"] * has_colour))
         return Config(
-            **flags | {"descriptors": tuple(run.get("descriptors", [*CHANNELS] + ["rgb"] * has_colour))},
+            **flags,
             recipe=self.recipe,
             init=FROM_NOTHING,  # a quick trial still follows the thesis's steps
             correct_pose=False,

@@ -69,6 +69,6 @@ def misses(split: Split, scores: Scores) -> Iterator[Miss]:
         column = columns[scores.matrix[row, columns].argmax()]
         return Match(scans[column], float(scores.matrix[row, column]))
 
-    for row in np.flatnonzero(ranks > 1):
+    for row in np.flatnonzero(ranks > 1).tolist():
         rival = best(row, ~scores.same[row])
         yield Miss(*sets[row], ranks[row], best(row, scores.same[row]), rival if rival.score > -np.inf else None)

@@ -112,7 +112,7 @@ def _spreadsheet(table: Table) -> list[list[Any]]:
         ]
     ]
     for label, cells in table.rows:
-        parts = ([c.value, *(c.interval or [None, None])][:width] for c, width in zip(cells, widths, strict=True))
+        parts = ([c.value, *(c.interval or (None, None))][:width] for c, width in zip(cells, widths, strict=True))
         lines.append([label, *(share and round(100 * share, 3) for part in parts for share in part)])
     return lines
 
