@@ -72,7 +72,7 @@ class Watcher:
         return self._close(ended)
 
     def reconsider(self) -> None:
-        """After an enrolment: whoever is in view is searched for afresh, so the newcomer is not logged as a stranger."""
+        """After an enrolment: whoever is in view is searched for afresh, so the newcomer gets their name."""
         for inquiry in self._inquiries.values():
             inquiry.searches = Searches()
 
