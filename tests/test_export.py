@@ -1,5 +1,6 @@
 import ctypes
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,15 @@ import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 from tensorflow_serving.apis import prediction_log_pb2
 
-from facedi_tf import FacediError
+from facedi_tf import FacediError, Recognizer
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.exporting import export as exporting
+from facedi_tf.exporting.bundling import keras_model
+from facedi_tf.exporting.convert import functions
 from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud
-from tests.faces import python, scan, shot
+from tests.faces import ROOT, python, scan, shot
 
 WITHOUT_TENSORFLOW = """
 import json, sys
@@ -74,6 +77,22 @@ def test_an_export_that_differs_is_not_written(classifier, tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
+def test_weights_that_are_not_the_bundles_own_are_not_exported(tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests/fixtures/format_1/thesis", tmp_path / "bundle")  # it has no digest of them
+    weights, rng = dict(np.load(folder / "weights.npz")), np.random.default_rng(0)
+    np.savez(folder / "weights.npz", **{name: rng.permuted(values) for name, values in weights.items()})
+    monkeypatch.setattr(exporting, "_SAMPLES", 8)
+    with pytest.raises(FacediError, match="weights.npz is not the model"):
+        list(exporting.export(Bundle.load(folder), tmp_path / "exported", ["tflite"], ["float32"]))
+    assert not list((tmp_path / "exported").iterdir())
+
+
+def test_the_first_models_weights_still_give_its_own_files_answers():
+    bundle, frame = Bundle.load(ROOT / "tests/fixtures/format_1/compact"), scan(yaw=20)
+    outputs = functions(keras_model(bundle))["embed_depth"](depth=frame.depth, intrinsics=frame.camera.intrinsics)
+    assert outputs["embedding"].numpy() @ Recognizer(bundle).embed(frame) > 0.9999
+
+
 @pytest.mark.parametrize("name", ["model_int8.tflite", "model.tflite"])
 def test_an_export_leaves_no_other_model_under_its_threshold(classifier, recognizer, tmp_path, name):
     recognizer.bundle.save_manifest(tmp_path)
@@ -111,8 +130,9 @@ def test_warmup_requests_run(exported):
         request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
         names.add(request.model_spec.signature_name)
         inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-        assert model.signatures[request.model_spec.signature_name](**inputs)["confidence"] > 0.5
-    assert names == {"embed_depth", "embed_points"}
+        outputs = model.signatures[request.model_spec.signature_name](**inputs)
+        assert np.max(outputs.get("confidence", outputs["person"])) > 0.5
+    assert names == set(model.signatures) - {"manifest"}
 
 
 def test_the_cpp_loader_opens_the_saved_model(exported):

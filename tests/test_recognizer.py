@@ -39,6 +39,24 @@ def test_the_nearest_of_several_faces_is_taken(recognizer, side):
     assert np.linalg.norm(face.nose_tip - shot(0).nose_tip - places[0]) < 10
 
 
+def test_every_face_is_listed_and_can_be_followed(recognizer):
+    places = np.array([[350, 0, 0], [0, 30, -300], [-350, 0, -600]])
+
+    def crowd(step):
+        return Scan.from_points(
+            np.concatenate([shot(person).points + place + step for person, place in enumerate(places)])
+        )
+
+    found = recognizer.faces(crowd(0))
+    assert len(found) == 3
+    for person, face in enumerate(found):
+        moved = recognizer.follow(crowd([30, -10, 80]), face)
+        assert np.linalg.norm(moved.nose_tip - shot(person).nose_tip - places[person] - [30, -10, 80]) < 10
+        assert moved.embedding @ face.embedding > 0.9
+    empty = Scan(depth=np.zeros((48, 64), np.float32), camera=shot().camera)
+    assert recognizer.faces(empty) == [] and recognizer.follow(empty, found[0]) is None
+
+
 @pytest.mark.parametrize("unit", [1, 10, 1000])
 @pytest.mark.parametrize(
     "rotation", [turn(), turn(180, 0, 180), turn(0, 90), turn(roll=90), turn(roll=180), turn(90, 90)]
@@ -104,7 +122,7 @@ def test_a_new_thread_reuses_an_idle_interpreter(recognizer, monkeypatch):
 
 
 def test_the_shipped_files_are_small():
-    assert (PRETRAINED / "model.tflite").stat().st_size <= 4e6
+    assert (PRETRAINED / "model.tflite").stat().st_size <= 2.5e6
     assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) <= 15e6
 
 

@@ -45,7 +45,10 @@ class ThesisRunner:
         self._graph, self._settings = graph, Preprocessing(**bundle.settings["preprocessing"])
 
     def analyse(self, scan: Scan) -> Face:
-        return replace(locate(scan), embedding=self.embed(scan))
+        try:
+            return self._described(locate(scan))
+        except ScanError as error:
+            raise error.about(scan.source) from None
 
     def embed(self, scan: Scan) -> np.ndarray:
         try:

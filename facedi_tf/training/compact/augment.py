@@ -6,6 +6,7 @@ from facedi_tf.models.compact.face_map import COLUMNS, ROWS, Channel
 
 _KNOTS = ((3, 4), (6, 7), (12, 14))  # of a field's broad, middle and fine parts
 _SHARES = (1.0, 0.8, 0.4)
+_PATCH_CELLS = (2.0, 9.0)
 _CLOTH_STEP_MM, _CLOTH_TOP_ROWS = (2.0, 6.0), (15.0, 21.0)
 
 
@@ -23,6 +24,17 @@ def smooth_fields(count: int, most_mm: float) -> tf.Tensor:
         parts.append(tf.image.resize(values, (ROWS, COLUMNS)))
     field = tf.add_n(parts)
     return tf.where(tf.random.uniform((count, 1, 1, 1)) < 0.5, field, (field + field[:, :, ::-1]) * 0.5**0.5)
+
+
+def patches(count: int, most_mm: float) -> tf.Tensor:
+    """(count, ROWS, COLUMNS, 1) swellings or dents of any width, mirrored across the face."""
+    row, column = (tf.random.uniform((count, 1, 1, 1), *span) for span in ((8, ROWS - 8), (-6, COLUMNS / 3)))
+    rows = tf.range(ROWS, dtype=tf.float32)[:, None, None] - row
+    columns = tf.abs(tf.range(COLUMNS, dtype=tf.float32) - (COLUMNS - 1) / 2)[:, None] - tf.nn.relu(column)
+    height, width = tf.unstack(tf.random.uniform((2, count, 1, 1, 1), *_PATCH_CELLS))
+    return tf.random.uniform((count, 1, 1, 1), -most_mm / 2, most_mm) * tf.exp(
+        -((rows / height) ** 2) - (columns / width) ** 2
+    )
 
 
 def with_heights(images: tf.Tensor, fields: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from facedi_tf.models.compact.model import CompactModel
-from facedi_tf.training.compact.augment import mirror_some, smooth_fields, with_heights
+from facedi_tf.training.compact.augment import mirror_some, patches, smooth_fields, with_heights
 from facedi_tf.training.loop import Batch, Figures
 
 _SCALE = 24.0  # of the cosines in a softmax
@@ -13,8 +13,9 @@ _MARGIN = 0.1
 _RIVALS, _MOST_CODES = 1024, 8192
 _CENTRE_WEIGHT, _RANKING_WEIGHT = 1.5, 0.5
 _THRESHOLD, _THRESHOLD_SCALE = 0.5, 16.0
-_FALSE_MATCH_COST = 8.0  # over that of a miss
-_FIELD_SHARE, _MOST_FIELD_MM = 0.4, 3.5
+_FALSE_MATCH_COST = 10.0  # over that of a miss
+_FIELD_SHARE, _MOST_FIELD_MM = 0.25, 3.5
+_PATCH_SHARE, _MOST_PATCH_MM = 0.2, 14.0
 
 
 class Learner(keras.Model):
@@ -53,8 +54,14 @@ def site_loss(learner: Learner, batch: Batch) -> Figures:
 def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     """(sites, scans, ...) maps -> unit embeddings, after some sites are given an arbitrary error of their own."""
     sites, scans, *shape = images.shape
-    chosen = tf.cast(tf.random.uniform((sites, 1, 1, 1)) < _FIELD_SHARE, tf.float32)
-    images = with_heights(tf.cast(images, tf.float32), (smooth_fields(sites, _MOST_FIELD_MM) * chosen)[:, None])
+
+    def some(share: float) -> tf.Tensor:
+        return tf.cast(tf.random.uniform((sites, 1, 1, 1)) < share, tf.float32)
+
+    shared = some(_FIELD_SHARE) * smooth_fields(sites, _MOST_FIELD_MM) + some(_PATCH_SHARE) * patches(
+        sites, _MOST_PATCH_MM
+    )
+    images = with_heights(tf.cast(images, tf.float32), shared[:, None])
     # A mirrored face is the same person: real cameras add more asymmetry than real faces have.
     _, images = mirror_some(tf.reshape(images, (-1, *shape)))
     features = model.features(images, tf.reshape(sizes, (-1, 1)))

@@ -31,7 +31,7 @@ RECIPES = {
     "shipped": CompactRecipe(
         finder=Stage(examples=24_000, steps=4000, batch_size=64),
         locator=Stage(examples=64_000, steps=7000, batch_size=64),
-        embedder=Stage(examples=4300, steps=6000, batch_size=8, rate=3e-3),
+        embedder=Stage(examples=6000, steps=7500, batch_size=8, rate=3e-3),
         verifier=Stage(examples=10_000, steps=2500, batch_size=128),
     ),
 }
