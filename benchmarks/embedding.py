@@ -17,6 +17,7 @@ from facedi_tf.descriptors import CHANNELS
 from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.exporting.convert import to_saved_model, to_tflite
 from facedi_tf.models.thesis import Architecture, ThesisModel
+from facedi_tf.preprocessing import Preprocessing
 from tests.prediction_service import Service, serve
 
 
@@ -39,7 +40,12 @@ class Led3dSized:
 
 def untrained_thesis(architecture: Architecture, descriptors: list[str]) -> Bundle:
     """Speed and size do not depend on training."""
-    settings = {"architecture": asdict(architecture), "stretch": 0.7593, "preprocessing": {}, "people": None}
+    settings = {
+        "architecture": asdict(architecture),
+        "stretch": 0.7593,
+        "preprocessing": asdict(Preprocessing()),
+        "people": None,
+    }
     model = ThesisModel(settings, {name: architecture.build(name, 2) for name in descriptors})
     return Bundle.of("thesis", settings, to_tflite(model))
 

@@ -32,11 +32,11 @@ def test_the_loss_punishes_strangers_who_share_something():
 
 def test_every_stage_learns_from_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("facedi_tf.training.compact.pretraining._STEPS_PER_EPOCH", 10)
-    brief = CompactRecipe(Stage(50, 20, 32), Stage(400, 200, 32), Stage(2, 20, 2), Stage(20, 20, 32))
+    brief = CompactRecipe(Stage(50, 20, 32), Stage(400, 200, 32), Stage(2, 20, 2), Stage(1, 20, 2), Stage(20, 20, 32))
     monkeypatch.setitem(RECIPES, "quick", brief)
     pretraining = Pretraining(Config("feature_extraction", "compact", tmp_path))
     assert pretraining.run().arrays().keys() == Bundle.load().weights().keys()
-    assert set(pretraining.histories) == {"finder", "locator", "embedder", "verifier"}
+    assert set(pretraining.histories) == {"finder", "locator", "embedder", "finishing", "verifier"}
     for first, *_, last in pretraining.histories.values():
         assert last["loss"] < 0.9 * first["loss"]
 

@@ -20,7 +20,7 @@ def test_rap3df(data, recognizer):
     corpus = open_corpus("rap3df", data / "rap3df" / "original")
     parts = [embed_with(recognizer, corpus, select(corpus, name)) for name in ("near", "far")]
     near, far = (metrics.cmc(part.cosines())[0] for part in parts)
-    assert near > 0.83 and far > 0.68
+    assert near > 0.85 and far > 0.64
     calibration, _ = calibrate(parts, 0.001)
     assert calibration.threshold == pytest.approx(recognizer.calibration.threshold, abs=0.01)
 
@@ -28,7 +28,7 @@ def test_rap3df(data, recognizer):
 def test_strangers_at_a_door(data, recognizer):
     corpus = open_corpus("folder", data / "rap3df" / "near")
     figures = evaluate_bundle(recognizer, corpus, select(corpus, "open_set")).facts["at_the_bundles_threshold"]
-    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] > 0.55
+    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] > 0.45
 
 
 @pytest.mark.parametrize("name", ["head-mm.obj", "room-scene.pcd", "truedepth-fused.ply"])

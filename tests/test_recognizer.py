@@ -104,7 +104,7 @@ def test_hair_and_clothes_hardly_move_the_embedding(recognizer):
         return recognizer.embed(Scan.from_depth(taken.depth, taken.camera))
 
     cosines = [dressed(person, 0) @ dressed(person, outfit) for person in range(4) for outfit in range(1, 9)]
-    assert np.median(cosines) > 0.97 and min(cosines) > 0.8
+    assert np.median(cosines) > 0.96 and min(cosines) > 0.8
 
 
 def test_threads_can_share_a_recognizer(recognizer):

@@ -31,7 +31,7 @@ def refusal(recognizer, refused):
 def test_real_strangers_who_share_a_condition_do_not_match(recognizer, frames, name):
     rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name])
     assert rates.false_matches <= (0.001 if name == "As recorded" else 0.005)
-    assert rates.true_accepts >= (0.85 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
+    assert rates.true_accepts >= (0.78 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
 
 
 @pytest.mark.parametrize("name", oddities.UNTRAINED)

@@ -9,12 +9,11 @@ from facedi_tf.errors import ScanError
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.locating import search
 from facedi_tf.recognition.model import Graph
-from facedi_tf.recognition.sight import LEAST_CONFIDENCE, FirstSight, Sight, Sighting, StagedSight
+from facedi_tf.recognition.sight import LEAST_CONFIDENCE, FirstSight, Sight, Sighting, StagedSight, has_drifted
 from facedi_tf.scans import Scan, disparity
 from facedi_tf.scans.surfaces import as_scanned
 
 _NEIGHBOUR_MM = 700  # someone who stands farther behind a face than this is only in the background
-_MOST_DRIFT_MM = 35  # sideways, between a look's place and the face that it finds
 _USUAL_DEPTHS_MM, _USUAL_SIZES_MM = (150, 8000), (80, 30_000)
 
 
@@ -40,7 +39,7 @@ class CompactRunner:
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
         sighting = self._sight.look_at(scan, face.place)
-        if sighting.is_person and np.linalg.norm((sighting.face.place - face.place)[:2]) > _MOST_DRIFT_MM:
+        if sighting.is_person and has_drifted(sighting.face, face.place):
             sighting = self._sight.look_at(scan, sighting.face.place)
         return sighting.face if sighting.is_face else None
 
@@ -60,6 +59,8 @@ def _nearest_face(sightings: list[Sighting], scan: Scan) -> Face:
         return people[0].face
     if people and people[0].masked:
         raise ScanError("the face is covered; take off any mask, scarf or veil", scan.source, "covered")
+    if people and people[0].noisy:
+        raise ScanError("the scan is too noisy to tell people apart; come closer", scan.source, "too_far")
     if any(person.is_face for person in people):
         raise ScanError("the nearest person's face is covered or turned away", scan.source, "covered")
     for face in (sighting.face for sighting in sightings if sighting.face.confidence >= LEAST_CONFIDENCE):

@@ -10,7 +10,7 @@ from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.sight import LEAST_CONFIDENCE, SURE_CONFIDENCE, Sight, Sighting
 from facedi_tf.scans import Scan
 
-_WORTH_A_LOOK = 0.3  # at a glance
+_WORTH_A_LOOK = 0.1  # at a glance
 _FRONTAL_DEGREES = 45
 _WHOLE_QUALITY = 0.7  # with this much of a frontal face in view, no other guess will be better
 _MOST_DESPECKLED_POINTS = 200_000

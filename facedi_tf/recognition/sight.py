@@ -13,10 +13,11 @@ from facedi_tf.scans import Scan
 LEAST_CONFIDENCE = 0.5
 SURE_CONFIDENCE = 0.9  # asked of every second try
 LEAST_QUALITY = 0.15
-_FAINTEST, _WORTH_A_LOOK = 0.02, 0.15  # of the finder's beliefs
+_FAINTEST, _WORTH_A_LOOK = 0.02, 0.1  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
 _FEWEST_POINTS = 50
 _HEAD_MM = 170
+_MOST_DRIFT_MM, _SETTLED_MM = 25, 10
 _MOST_FACES = 8
 
 
@@ -26,6 +27,7 @@ class Sighting(NamedTuple):
     face: Face
     someone: bool = False  # a person, though perhaps with no face in view
     masked: bool = False
+    noisy: bool = False
 
     @property
     def is_face(self) -> bool:
@@ -38,7 +40,7 @@ class Sighting(NamedTuple):
 
     @property
     def is_person(self) -> bool:
-        return self.someone or self.masked or self.is_face
+        return self.someone or self.masked or self.noisy or self.is_face
 
 
 class Sight(Protocol):
@@ -84,13 +86,16 @@ class StagedSight:
     def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
         kind, inputs = _inputs(scan)
         outputs = self._graph(f"embed_{kind}_at", place=place, **inputs)
-        return Sighting(_face(scan, outputs), bool(outputs["person"] >= 0.5), bool(outputs["masked"] >= 0.5))
+        return Sighting(_face(scan, outputs), *(bool(outputs[name] >= 0.5) for name in ("person", "masked", "noisy")))
 
     def _closer(self, scan: Scan, place: np.ndarray, belief: float) -> Sighting:
         """The finder can miss the middle of a profile, and a first look then says where to take a second."""
         sighting = self.look_at(scan, place)
-        if not sighting.is_face and not sighting.masked and sighting.face.quality > 0:
+        in_doubt = not sighting.is_face and not sighting.masked and sighting.face.quality > 0
+        if in_doubt or (sighting.is_face and has_drifted(sighting.face, place)):
             again = self.look_at(scan, sighting.face.place)
+            if again.is_face and has_drifted(again.face, sighting.face.place, _SETTLED_MM):
+                again = self.look_at(scan, again.face.place)
             sighting = again if again.is_face and again.face.confidence >= SURE_CONFIDENCE else sighting
         return sighting._replace(someone=True) if belief >= _SURELY_SOMEONE else sighting
 
@@ -135,6 +140,11 @@ class FirstSight:
         if scan.depth is None or scan.camera is None or scan.camera.distortion:
             return self._among(scan.points, scan)
         return Sighting(_face(scan, self._graph("embed_depth", depth=scan.depth, intrinsics=scan.camera.intrinsics)))
+
+
+def has_drifted(face: Face, place: np.ndarray, most_mm: float = _MOST_DRIFT_MM) -> bool:
+    """Whether a look at `place` was too far off the face to see all of it."""
+    return bool(np.linalg.norm((face.place - place)[:2]) > most_mm)
 
 
 def _inputs(scan: Scan) -> tuple[str, Arrays]:

@@ -64,4 +64,20 @@ def _wrapped(
     return [sheet(np.stack([radius * np.sin(longitude), height, radius * np.cos(longitude) + HEAD_CENTRE[2]], -1))]
 
 
+def with_clinging_cloth(depth: np.ndarray, x: np.ndarray, y: np.ndarray, pixel_mm: float, rng: Rng) -> np.ndarray:
+    """Thin cloth keeps the face's shape, and shows as a small step and a smooth surface in the sensed frame.
+
+    `x` and `y` are each pixel's place in mm from the nose tip.
+    """
+    seen, reach = depth > 0, max(2, round(rng.uniform(12, 30) / pixel_mm))
+    tension = -np.square(np.arange(-reach, reach + 1) * pixel_mm) / rng.uniform(30, 200)
+    cloth = np.where(seen, depth, depth.max())
+    for operation in (ndimage.grey_erosion, ndimage.grey_dilation):
+        cloth = operation(operation(cloth, structure=tension[:, None]), structure=tension[None])
+    cloth = ndimage.gaussian_filter(cloth, rng.uniform(1, 4.5) / pixel_mm) - rng.uniform(2, 5)
+    top = rng.uniform(10, 26) - rng.uniform(0, 0.3) * np.abs(x)
+    covered = seen & (y < top) & (y > -rng.uniform(75, 110)) & (np.abs(x) < rng.uniform(62, 80))
+    return np.where(covered, np.minimum(depth, cloth), depth).astype(np.float32)
+
+
 COVERS = {"moulded_mask": moulded_mask, "cloth_mask": cloth_mask, "scarf": scarf, "veil": veil}

@@ -18,7 +18,6 @@ Rng = np.random.Generator
 _VARIETY = 1.2  # the world's faces vary more than those that a face model was fitted to
 _ODDITIES = {"size": 2, "focal": 3, "cover": 1.5, "worn": 1, "expression": 0.7, "pose": 0.7, "kin": 1.5, "fault": 7}
 _FAULT_ODDS = {"blur": 4, "noise": 3, "warp": 2}  # the others have 1
-_PLAIN_TIME_OF_FLIGHT = 0.28  # turned heads before such a camera are the hardest ordinary case
 _HOW_MANY_ODDITIES = (0.42, 0.48, 0.1)  # none, one or two
 
 
@@ -52,8 +51,6 @@ class Site:
 def random_site(model: FaceModel, rng: Rng) -> Site:
     seed = int(rng.integers(2**31))
     site = Site({"seed": seed}, seed=seed)
-    if rng.random() < _PLAIN_TIME_OF_FLIGHT:
-        return Site({"seed": seed, "sensor": "time_of_flight", "same_sensor": rng.random() < 0.3})
     oddities = [_pick(_ODDITIES, rng) for _ in range(rng.choice(3, p=_HOW_MANY_ODDITIES))]
     if oddities or rng.random() < 0.4:
         site.shared.update(sensor=random_conditions(rng).sensor, same_sensor=rng.random() < 0.6)
@@ -63,6 +60,11 @@ def random_site(model: FaceModel, rng: Rng) -> Site:
     for oddity in oddities:
         site = _with(site, oddity, rng)
     return site
+
+
+def time_of_flight_site(model: FaceModel, rng: Rng) -> Site:
+    """Nothing odd. Turned heads before such a camera are the hardest ordinary case."""
+    return Site({"seed": int(rng.integers(2**31)), "sensor": "time_of_flight", "same_sensor": rng.random() < 0.3})
 
 
 def _with(site: Site, oddity: str, rng: Rng) -> Site:

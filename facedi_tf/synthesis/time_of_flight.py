@@ -8,6 +8,28 @@ import numba
 import numpy as np
 from scipy import ndimage
 
+# Each camera draws its own value from each range.
+_LAMP_OFFSET_MM = (30, 110)  # from the lens
+_NOSE_HEIGHT_MM = (30, 70)  # sets how far its shadow falls
+_SHADOW_GAIN = (0, 18)  # for each radian between lamp and lens
+_WEAKER_LAMP_SHARE = (0, 0.7)
+_FALLOFF_POWER = (1, 1.5)  # of the cosine to the camera; 1 is a matt surface
+_FACE_BOUNCE_GAIN = (0.2, 2.8)
+_SHOULDER_BOUNCE_MM = (0.3, 5)
+_SHOULDER_SIDEWAYS_SLOPE, _SHOULDER_SETBACK_SLOPE = (0.2, 0.8), (0.05, 0.6)
+_ONE_SHOULDERS_GAIN = (0.6, 1.4)
+_SHOULDER_GAIN_AT_THE_TOP = (0.3, 1)  # of the frame
+_ROOM_BOUNCE_MM = (0, 0.3)
+_LONGEST_DELAY_MM = (8, 25)
+_HALO_RADIUS_MM, _HALO_SHARE = (5, 16), (0, 0.07)
+_DIMMEST_READABLE = (0.003, 0.05)
+
+# The same for all cameras. Light is measured against that of a surface that faces the camera.
+_BACKDROP_MM, _BRIGHTEST_BACKDROP = 300, 0.04
+_STEEPEST_SLOPE, _SHADOW_SLOPE = 6, 0.4
+_DEEPEST_SHADE, _SHADE_DELAY_MM = 0.9, 3
+_LEAST_DIRECT_LIGHT = 0.12
+_SHOULDER_GAIN_AT_THE_BOTTOM = 1.4
 _RINGS_MM = np.array([4.5, 9, 17, 32, 60])
 _GAINS = np.array([3.2, 1.8, 0.75, 0.4, 0.4])  # tight hollows bounce light many times
 _SPOKES = 6
@@ -17,33 +39,41 @@ def time_of_flight(
     depth: np.ndarray, near: np.ndarray, blur: float, pixel_mm: float, distance: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns depth, and where there is enough light to read it. `near` masks the subject."""
-    filled = np.where(near, depth, np.float32(distance + 300))
-    down, right = (np.clip(slope, -6, 6) for slope in np.gradient(filled, pixel_mm))
+    filled = np.where(near, depth, np.float32(distance + _BACKDROP_MM))
+    down, right = (np.clip(slope, -_STEEPEST_SLOPE, _STEEPEST_SLOPE) for slope in np.gradient(filled, pixel_mm))
     facing = near / np.sqrt(1 + down**2 + right**2)
 
     # The lamps sit beside the lens, so close up the sides of the nose lie in shadow, one more than the other.
-    side, lamp_angle = rng.choice([-1, 1]), rng.uniform(30, 110) / distance
-    reach, strength = max(1, round(rng.uniform(30, 70) * lamp_angle / pixel_mm)), lamp_angle * rng.uniform(0, 18)
+    side, lamp_angle = rng.choice([-1, 1]), rng.uniform(*_LAMP_OFFSET_MM) / distance
+    reach, strength = (
+        max(1, round(rng.uniform(*_NOSE_HEIGHT_MM) * lamp_angle / pixel_mm)),
+        lamp_angle * rng.uniform(*_SHADOW_GAIN),
+    )
     one, other = ((filled - np.roll(filled, reach * way, 1)) / (reach * pixel_mm) for way in (side, -side))
-    shade = np.clip(strength * np.maximum(one - 0.4, rng.uniform(0, 0.7) * (other - 0.4)), 0, 0.9)
+    steepness = np.maximum(one - _SHADOW_SLOPE, rng.uniform(*_WEAKER_LAMP_SHARE) * (other - _SHADOW_SLOPE))
+    shade = np.clip(strength * steepness, 0, _DEEPEST_SHADE)
     shade *= ndimage.minimum_filter(near, (1, 4 * reach + 3))  # the outline of the head is not in a shadow
-    direct = facing ** rng.uniform(1, 1.5) * (1 - shade) + 0.12
+    direct = facing ** rng.uniform(*_FALLOFF_POWER) * (1 - shade) + _LEAST_DIRECT_LIGHT
 
     bounced = _bounced_delay(filled, down * facing, right * facing, facing, pixel_mm, rng.uniform(0, 7))
     # The shoulders lie below and behind the face, and light whatever looks toward them, the jaw most of all.
-    sideways, behind = rng.uniform(0.2, 0.8) * right, rng.uniform(0.05, 0.6)
-    shoulders = sum(rng.uniform(0.6, 1.4) * np.maximum(down + side * sideways - behind, 0) for side in (-1, 1))
-    shoulders *= facing * np.linspace(rng.uniform(0.3, 1), 1.4, len(depth), dtype=np.float32)[:, None]
-    late = rng.uniform(0.2, 2.8) * bounced + rng.uniform(0.3, 5) * shoulders + rng.uniform(0, 0.3) + 3 * shade
-    delayed = depth + np.minimum(late / direct, rng.uniform(8, 25))
+    sideways, behind = rng.uniform(*_SHOULDER_SIDEWAYS_SLOPE) * right, rng.uniform(*_SHOULDER_SETBACK_SLOPE)
+    shoulders = sum(
+        rng.uniform(*_ONE_SHOULDERS_GAIN) * np.maximum(down + side * sideways - behind, 0) for side in (-1, 1)
+    )
+    nearness = np.linspace(rng.uniform(*_SHOULDER_GAIN_AT_THE_TOP), _SHOULDER_GAIN_AT_THE_BOTTOM, len(depth))
+    shoulders *= facing * nearness.astype(np.float32)[:, None]
+    late = rng.uniform(*_FACE_BOUNCE_GAIN) * bounced + rng.uniform(*_SHOULDER_BOUNCE_MM) * shoulders
+    late += rng.uniform(*_ROOM_BOUNCE_MM) + _SHADE_DELAY_MM * shade
+    delayed = depth + np.minimum(late / direct, rng.uniform(*_LONGEST_DELAY_MM))
 
     # The lens spreads each point, with a wide faint halo, so bright surfaces grow and dim edges drift toward them.
-    light, backdrop = direct * near, ~near * 0.04 * rng.random() ** 3
+    light, backdrop = direct * near, ~near * _BRIGHTEST_BACKDROP * rng.random() ** 3
     images = np.array([light, backdrop, light * delayed + backdrop * filled], np.float32)
     core = ndimage.gaussian_filter(images, blur, axes=(1, 2), truncate=3)
-    halo = ndimage.uniform_filter(images, 2 * round(rng.uniform(5, 16) / pixel_mm) + 1, axes=(1, 2))
-    light, backdrop, total = core + rng.uniform(0, 0.07) * halo
-    lit = near | (core[0] > rng.uniform(0.003, 0.05))
+    halo = ndimage.uniform_filter(images, 2 * round(rng.uniform(*_HALO_RADIUS_MM) / pixel_mm) + 1, axes=(1, 2))
+    light, backdrop, total = core + rng.uniform(*_HALO_SHARE) * halo
+    lit = near | (core[0] > rng.uniform(*_DIMMEST_READABLE))
     return np.where(lit, total / (light + backdrop + 1e-9), depth), lit
 
 

@@ -54,6 +54,14 @@ def heights(points: tf.Tensor, cells: tf.Tensor, template: Template) -> tuple[tf
     return normal[0] * x + normal[1] * y + normal[2] * z - offset, normal
 
 
+def roughness(image: tf.Tensor) -> tf.Tensor:
+    """Of a (ROWS, COLUMNS, CHANNELS) map: how far, in mm, a bare cell lies from the mean of the two beside it."""
+    height, _, bare = tf.unstack(tf.transpose(image, (2, 0, 1)))
+    weight = bare[:, :-2] * bare[:, 1:-1] * bare[:, 2:]
+    gaps = tf.abs(height[:, 1:-1] - (height[:, :-2] + height[:, 2:]) / 2)
+    return tf.reduce_sum(gaps * weight) / (tf.reduce_sum(weight) + 1)
+
+
 def face_map(points: tf.Tensor, valid: tf.Tensor, is_face: tf.Tensor, template: Template) -> tf.Tensor:
     """(3, N) points in the head frame -> (CHANNELS, ROWS, COLUMNS)."""
     cells, on_map = cells_of(points)

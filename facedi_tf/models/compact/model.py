@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from facedi_tf.models import weights
 from facedi_tf.models.compact import graph, networks
-from facedi_tf.models.compact.face_map import Template
+from facedi_tf.models.compact.face_map import Template, roughness
 from facedi_tf.models.compact.networks import Verdict
 from facedi_tf.models.compact.sampling import DepthSource, PointSource, Source
 from facedi_tf.models.signatures import Shapes, Signature
@@ -19,6 +19,8 @@ POINTS: Shapes = {"points": (None, 3)}
 FRAME: Shapes = {"depth": (None, None), "intrinsics": (4,)}
 LENS_FRAME: Shapes = FRAME | {"distortion": (lens.COEFFICIENTS,)}
 PLACE: Shapes = {"place": (3,)}
+_ROUGHEST_MM, _ROUGHNESS_RAMP_MM = 2.2, 0.04  # past this, noise makes strangers alike
+_VERDICT_PRIOR = np.array([0, -2.0], np.float32)  # logits; masks are far rarer in use than in training
 
 
 @dataclass
@@ -69,10 +71,13 @@ class CompactModel:
     def embed_at(self, source: Source, place: tf.Tensor) -> graph.Outputs:
         outputs = graph.unwrap_at(self.networks["locator"], source, place, self.template)
         image = outputs["descriptor"][None]
-        verdict = tf.sigmoid(self.networks["verifier"](image)[0])
+        verdict = tf.sigmoid(self.networks["verifier"](image)[0] + _VERDICT_PRIOR)
+        clear = tf.sigmoid((_ROUGHEST_MM - roughness(image[0])) / _ROUGHNESS_RAMP_MM)
+        is_face = outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.MASKED])
         return outputs | {
+            "noisy": is_face * (1 - clear),
             "embedding": self.embedding(image, outputs["size"]),
-            "confidence": outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.MASKED]),
+            "confidence": is_face * clear,
             "masked": outputs["confidence"] * verdict[Verdict.MASKED],
         }
 

@@ -7,7 +7,6 @@ from facedi_tf.models.compact.face_map import COLUMNS, ROWS, Channel
 _KNOTS = ((3, 4), (6, 7), (12, 14))  # of a field's broad, middle and fine parts
 _SHARES = (1.0, 0.8, 0.4)
 _PATCH_CELLS = (2.0, 9.0)
-_CLOTH_STEP_MM, _CLOTH_TOP_ROWS = (2.0, 6.0), (15.0, 21.0)
 
 
 def mirror_some(*images: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -40,18 +39,3 @@ def patches(count: int, most_mm: float) -> tf.Tensor:
 def with_heights(images: tf.Tensor, fields: tf.Tensor) -> tf.Tensor:
     """Add the fields to the maps' heights, where the maps have any."""
     return images + fields * images[..., Channel.COVERAGE, None] * tf.one_hot(int(Channel.HEIGHT), len(Channel))
-
-
-def under_clinging_cloth(images: tf.Tensor) -> tf.Tensor:
-    """Thin cloth keeps the face's shape. It shows only as a step under the eyes, and smoothness from there down."""
-    count = images.shape[0]
-    heights, coverage = (images[..., channel, None] for channel in (Channel.HEIGHT, Channel.COVERAGE))
-
-    def blurred(image: tf.Tensor) -> tf.Tensor:
-        return tf.nn.avg_pool2d(tf.nn.avg_pool2d(image, 3, 1, "SAME"), 3, 1, "SAME")
-
-    cloth = blurred(heights) / (blurred(coverage) + 1e-3) + tf.random.uniform((count, 1, 1, 1), *_CLOTH_STEP_MM)
-    edge = tf.random.uniform((count, 1, 1, 1), *_CLOTH_TOP_ROWS)
-    edge += tf.random.uniform((count, 1, 1, 1), 0, 5) * tf.abs(tf.linspace(-1.0, 1.0, COLUMNS))[:, None]
-    covered = tf.clip_by_value(tf.range(ROWS, dtype=tf.float32)[:, None, None] - edge, 0, 1)
-    return with_heights(images, (cloth - heights / (coverage + 1e-3)) * covered)

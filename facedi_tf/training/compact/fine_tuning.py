@@ -19,13 +19,13 @@ from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.recognition import Recognizer
 from facedi_tf.training import loop
 from facedi_tf.training.cache import code_in, digest
-from facedi_tf.training.compact.identity import oddly_embedded, pair_loss
+from facedi_tf.training.compact.identity import MANY_ERRORS, oddly_embedded, pair_loss
 from facedi_tf.training.compact.muon import fit_with_muon
 from facedi_tf.training.data import Dataset
 from facedi_tf.training.examples import Example, scan_of
 from facedi_tf.training.experiment import Experiment
 
-_EPOCHS, _STEPS_PER_EPOCH, _RATE = 10, 20, 3e-4
+_EPOCHS, _STEPS_PER_EPOCH, _RATE = 4, 20, 3e-4
 _SITES, _PEOPLE, _SCANS = 4, 8, 4  # in a batch
 
 
@@ -93,6 +93,7 @@ def _sites(people: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def _loss(_: keras.Model, batch: loop.Batch, model: CompactModel, maps: Maps) -> loop.Figures:
+    """With shared errors, as in pretraining, so that it does not forget to keep strangers apart."""
     rows = tf.reshape(batch["rows"], (batch["rows"].shape[0], -1))
-    embeddings = oddly_embedded(model, tf.gather(maps.images, rows), tf.gather(maps.sizes, rows))
+    embeddings = oddly_embedded(model, tf.gather(maps.images, rows), tf.gather(maps.sizes, rows), MANY_ERRORS)
     return pair_loss(embeddings, tf.gather(maps.people, rows))

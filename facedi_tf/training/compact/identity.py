@@ -1,5 +1,7 @@
 """What the embedder is trained to do: tell people apart, under one threshold, whatever they share."""
 
+from typing import NamedTuple
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -14,8 +16,17 @@ _RIVALS, _MOST_CODES = 1024, 8192
 _CENTRE_WEIGHT, _RANKING_WEIGHT = 1.5, 0.5
 _THRESHOLD, _THRESHOLD_SCALE = 0.5, 16.0
 _FALSE_MATCH_COST = 10.0  # over that of a miss
-_FIELD_SHARE, _MOST_FIELD_MM = 0.25, 3.5
-_PATCH_SHARE, _MOST_PATCH_MM = 0.2, 14.0
+_MOST_FIELD_MM, _MOST_PATCH_MM = 3.5, 14.0
+
+
+class Errors(NamedTuple):
+    """The shares of sites whose maps are given a smooth field, and a local swelling."""
+
+    fields: float
+    patches: float
+
+
+MANY_ERRORS, FEW_ERRORS = Errors(fields=0.25, patches=0.2), Errors(fields=0.1, patches=0.1)
 
 
 class Learner(keras.Model):
@@ -40,10 +51,10 @@ class Learner(keras.Model):
         return self.centres_of(tf.gather(self._codes, tf.random.uniform((_RIVALS,), 0, len(self._codes), tf.int32)))
 
 
-def site_loss(learner: Learner, batch: Batch) -> Figures:
+def site_loss(learner: Learner, batch: Batch, errors: Errors) -> Figures:
     sites, people, scans, *shape = batch["descriptor"].shape
     images, sizes = tf.reshape(batch["descriptor"], (sites, -1, *shape)), tf.reshape(batch["size"], (sites, -1))
-    embeddings = oddly_embedded(learner.compact, images, sizes)
+    embeddings = oddly_embedded(learner.compact, images, sizes, errors)
     centres = tf.repeat(learner.centres_of(tf.cast(batch["code"], tf.float32)), scans, 1)
     own = _SCALE * (tf.reduce_sum(embeddings * centres, -1) - _MARGIN)
     others = tf.reduce_logsumexp(_SCALE * tf.einsum("snd,rd->snr", embeddings, learner.rivals()), -1)
@@ -51,14 +62,14 @@ def site_loss(learner: Learner, batch: Batch) -> Figures:
     return figures | {"loss": figures["loss"] + _CENTRE_WEIGHT * tf.reduce_mean(tf.nn.softplus(others - own))}
 
 
-def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor, errors: Errors) -> tf.Tensor:
     """(sites, scans, ...) maps -> unit embeddings, after some sites are given an arbitrary error of their own."""
     sites, scans, *shape = images.shape
 
     def some(share: float) -> tf.Tensor:
         return tf.cast(tf.random.uniform((sites, 1, 1, 1)) < share, tf.float32)
 
-    shared = some(_FIELD_SHARE) * smooth_fields(sites, _MOST_FIELD_MM) + some(_PATCH_SHARE) * patches(
+    shared = some(errors.fields) * smooth_fields(sites, _MOST_FIELD_MM) + some(errors.patches) * patches(
         sites, _MOST_PATCH_MM
     )
     images = with_heights(tf.cast(images, tf.float32), shared[:, None])

@@ -1,6 +1,6 @@
 """Rendered face maps for the embedder and the verifier, with the errors that the locator really makes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.synthesis import things
 from facedi_tf.synthesis.capture import capture, photograph
-from facedi_tf.synthesis.covers import COVERS
+from facedi_tf.synthesis.covers import COVERS, with_clinging_cloth
 from facedi_tf.synthesis.face_model import FaceModel
 from facedi_tf.synthesis.meshes import Mesh, turn
-from facedi_tf.synthesis.sites import Site, random_site
+from facedi_tf.synthesis.sites import Site, random_site, time_of_flight_site
 from facedi_tf.training.compact.views import people
 
 Rng = np.random.Generator
@@ -24,9 +24,17 @@ _PLACES_A_VIEW = 2
 
 
 def embedder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    return _sites(model, graph, rng, random_site)
+
+
+def ordinary_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    return _sites(model, graph, rng, time_of_flight_site)
+
+
+def _sites(model: FaceModel, graph: LiteModel, rng: Rng, draw: Callable[[FaceModel, Rng], Site]) -> Iterator[Arrays]:
     """Whole sites: arrays of (people, scans, ...), and each person's identity code."""
     while True:
-        site = random_site(model, rng)
+        site = draw(model, rng)
         codes = np.array([site.person(model, rng) for _ in range(PEOPLE_A_SITE)])
         scans = [_scans_of(head, site, model, graph, rng) for head in model.shapes(codes)]
         if all(len(own) == SCANS_A_PERSON for own in scans):
@@ -57,6 +65,26 @@ def _scans_of(head: np.ndarray, site: Site, model: FaceModel, graph: LiteModel, 
         if len(scans) == SCANS_A_PERSON:
             break
     return scans
+
+
+def clinging_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    """The maps of faces under thin cloth, which the locator takes for skin."""
+    for head, conditions in people(model, rng):
+        yaw, pitch, roll = rng.normal(0, [13, 10, 5])
+        facing = replace(
+            conditions, yaw=yaw, pitch=pitch, roll=roll, occluder=None, faults=(), field=250, finest_pixel=2.1
+        )
+        scene = capture(model, head, facing, rng)
+        camera, (nose_x, nose_y, nose_z) = scene.camera, scene.nose_tip
+        rows, columns = np.indices(scene.depth.shape)
+        x, y = (camera.ppx - columns) * nose_z / camera.fx - nose_x, (rows - camera.ppy) * nose_z / camera.fy - nose_y
+        depth = with_clinging_cloth(scene.depth, x / scene.size, y / scene.size, -nose_z / camera.fx, rng)
+        place = rng.normal(scene.nose_tip - [0, 0, 30], 8).astype(np.float32)
+        yield {
+            "descriptor": graph("unwrap_depth", place=place, depth=depth, intrinsics=camera.intrinsics)[
+                "descriptor"
+            ].astype(np.float16)
+        }
 
 
 def verifier_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:

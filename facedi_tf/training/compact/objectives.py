@@ -6,15 +6,16 @@ import tensorflow as tf
 
 from facedi_tf.models.compact.networks import COORDINATE_UNIT_MM, LOG_SIZE_UNIT, Cell, Verdict, Whole
 from facedi_tf.models.compact.rasters import HEAD, cell_centres
-from facedi_tf.training.compact.augment import mirror_some, smooth_fields, under_clinging_cloth, with_heights
+from facedi_tf.training.compact.augment import mirror_some, smooth_fields, with_heights
 from facedi_tf.training.compact.pieces import OCCUPANCY, ON_FACE, ROOM_PATCH, Z
 from facedi_tf.training.loop import Batch, Figures
 
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 _HEAT_WIDTH_MM = 32.0
+_MISS_COST = 3.0
+_SPECKLED_SHARE, _BACKGROUND_MM, _STRAY_DEPTHS_MM = 0.2, 300, (-350, 170)
 _UPRIGHT = 0.85  # the cosine of a head's tilt; one that leans more may be upright once it is turned over
 _MOST_WARP_MM = 2.5
-_CLINGING_SHARE = 0.08
 # The first rows of each batch are shown the wrong way, and must be refused: that is how a scan's axes are worked out.
 _LEFT, _RIGHT, _UPSIDE_DOWN, _INSIDE_OUT = slice(0, 2), slice(2, 3), slice(3, 5), slice(5, 8)
 _WRONG_ROWS = 8
@@ -47,18 +48,30 @@ def _mosaics(patches: tf.Tensor) -> tf.Tensor:
     return tf.concat(tf.split(tf.concat(tf.split(patches, 2), 1), 2), 2)
 
 
+def _speckled(raster: tf.Tensor, head_z: tf.Tensor) -> tf.Tensor:
+    """Stray returns around some heads. A fine frame has one in most empty cells, which coarse renders cannot show."""
+    count, behind = raster.shape[0], raster[..., Z] < head_z[:, None, None] - _BACKGROUND_MM
+    density = tf.random.uniform((count, 1, 1), 0, 1.5) * tf.cast(
+        tf.random.uniform((count, 1, 1)) < _SPECKLED_SHARE, tf.float32
+    )
+    patchy = tf.image.resize(tf.random.uniform((count, 4, 4, 1)), raster.shape[1:3])[..., 0]
+    stray = (tf.random.uniform(raster.shape[:3]) < density * patchy) & (behind | (raster[..., OCCUPANCY] < 0.5))
+    z = head_z[:, None, None] + tf.random.uniform(raster.shape[:3], *_STRAY_DEPTHS_MM)
+    return tf.where(stray[..., None], tf.stack([tf.ones_like(z), z, tf.zeros_like(z)], -1), raster)
+
+
 def finder_loss(finder: keras.Model, batch: Batch) -> Figures:
     """Heat maps that peak at the middle of the visible face, or on whatever hides it."""
     raster = tf.cast(batch["raster"], tf.float32)
     offsets = _cell_points(raster, *cell_centres(ROOM_PATCH)) - batch["middle"][:, None, None]
     peak = tf.exp(-tf.reduce_sum(tf.square(offsets), -1) / (2 * _HEAT_WIDTH_MM**2)) * raster[..., OCCUPANCY]
     heat = peak[..., None] * tf.stack([batch["is_person"], batch["has_face"]], -1)[:, None, None]
-    _, raster, heat = mirror_some(raster, heat)
+    _, raster, heat = mirror_some(_speckled(raster, batch["middle"][:, 2]), heat)
     raster, untouched, judged = _turned_wrong(raster, batch)
     target = tf.minimum(1.3 * tf.nn.max_pool2d(heat, 2, 2, "VALID"), 1.0) * untouched[:, None, None, None]
     logits = finder(_network_input(_mosaics(raster)))
     # Missing someone is worse than a wasted look.
-    errors = tf.nn.weighted_cross_entropy_with_logits(_mosaics(target), logits, pos_weight=2.0)
+    errors = tf.nn.weighted_cross_entropy_with_logits(_mosaics(target), logits, pos_weight=_MISS_COST)
     return {"loss": tf.reduce_sum(errors * _mosaics(judged[:, None, None, None] + 0 * target)) / raster.shape[0]}
 
 
@@ -94,12 +107,9 @@ def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
 def verifier_loss(verifier: keras.Model, batch: Batch) -> Figures:
     """Face or not, and masked or not. Maps are warped at random, so that real sensors' errors do not count."""
     (_, images), is_face = mirror_some(tf.cast(batch["descriptor"], tf.float32)), batch["is_face"]
-    clinging = tf.cast(tf.random.uniform(is_face.shape) < _CLINGING_SHARE, tf.float32) * is_face
-    images += (under_clinging_cloth(images) - images) * clinging[:, None, None, None]
-    is_masked = tf.maximum(batch["masked"], clinging)
     logits = verifier(with_heights(images, smooth_fields(images.shape[0], _MOST_WARP_MM)))
     face, masked = logits[:, Verdict.FACE], logits[:, Verdict.MASKED]
     return {
-        "loss": tf.reduce_mean(_cross_entropy(is_face, face)) + _mean(_cross_entropy(is_masked, masked), is_face),
+        "loss": tf.reduce_mean(_cross_entropy(is_face, face)) + _mean(_cross_entropy(batch["masked"], masked), is_face),
         "accuracy": tf.reduce_mean(tf.cast((face > 0) == (is_face > 0), tf.float32)),
     }

@@ -1,6 +1,8 @@
 """The compact model from nothing, on rendered faces. Each stage learns from what the ones before it really do."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import keras
 import numpy as np
@@ -13,7 +15,7 @@ from facedi_tf.synthesis.sources import load_face_model
 from facedi_tf.training import cluster, loop
 from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.compact import maps, objectives, views
-from facedi_tf.training.compact.identity import Learner, site_loss
+from facedi_tf.training.compact.identity import FEW_ERRORS, MANY_ERRORS, Learner, site_loss
 from facedi_tf.training.compact.muon import fit_with_muon
 from facedi_tf.training.compact.pieces import Pieces
 from facedi_tf.training.compact.recipe import RECIPES, Stage
@@ -53,25 +55,36 @@ class Pretraining:
         self._fit("finder", self.model.networks["finder"], objectives.finder_loss, data, self.recipe.finder)
 
     def train_verifier(self, sites: Arrays) -> None:
-        others = self._render(maps.verifier_examples, self.recipe.verifier)["descriptor"]
-        faces, masked = sites["descriptor"].reshape(-1, *others.shape[1:]), sites["masked"].ravel()
-        usual = np.arange(len(faces)) % max(1, len(faces) // (_FACES_A_NON_FACE * len(others))) == 0
-        chosen, nothing = usual | (masked > 0), np.zeros(len(others), np.float32)
+        stage = self.recipe.verifier
+        others = self._render(maps.verifier_examples, stage)["descriptor"]
+        clinging = self._render(maps.clinging_examples, replace(stage, examples=stage.examples // 4))["descriptor"]
+        faces, is_masked = sites["descriptor"].reshape(-1, *others.shape[1:]), sites["masked"].ravel() > 0
+        bare = faces[np.flatnonzero(~is_masked)[:: max(1, len(faces) // (_FACES_A_NON_FACE * len(others)))]]
+        parts = [others, bare, faces[is_masked], clinging]
         data = {
-            "descriptor": np.concatenate([others, faces[chosen]]),
-            "is_face": np.concatenate([nothing, np.ones(chosen.sum(), np.float32)]),
-            "masked": np.concatenate([nothing, masked[chosen]]),
+            "descriptor": np.concatenate(parts),
+            "is_face": np.repeat(np.array([0, 1, 1, 1], np.float32), list(map(len, parts))),
+            "masked": np.repeat(np.array([0, 0, 1, 1], np.float32), list(map(len, parts))),
         }
-        self._fit("verifier", self.model.networks["verifier"], objectives.verifier_loss, data, self.recipe.verifier)
+        self._fit("verifier", self.model.networks["verifier"], objectives.verifier_loss, data, stage)
 
     def train_embedder(self, sites: Arrays) -> None:
-        self._fit("embedder", Learner(self.model, sites["code"]), site_loss, sites, self.recipe.embedder)
+        """A short last stage, half on ordinary scans, wins back some of what oddities cost on turned heads."""
+        finishing = self.recipe.finishing
+        ordinary = self._render(maps.ordinary_examples, finishing)
+        sites = {name: np.concatenate([sites[name], ordinary[name]]) for name in sites}
+        last = {name: values[-2 * finishing.examples :] for name, values in sites.items()}
+        for name, data, errors, stage in (
+            ("embedder", sites, MANY_ERRORS, self.recipe.embedder),
+            ("finishing", last, FEW_ERRORS, finishing),
+        ):
+            self._fit(name, Learner(self.model, data["code"]), partial(site_loss, errors=errors), data, stage)
 
     def _render(self, source: Examples, stage: Stage) -> Arrays:
         folder = self.config.cache / cluster.worker_name() / "rendered" / self._lineage
         if not (graph := folder / "graph.tflite").exists():
-            with replacing(graph) as partial:
-                partial.write_bytes(to_tflite(Pieces(CompactModel.from_arrays(self.model.arrays()))))
+            with replacing(graph) as path:
+                path.write_bytes(to_tflite(Pieces(CompactModel.from_arrays(self.model.arrays()))))
         return rendered(
             source, stage.examples, self.config.face_model, graph, folder / source.__name__, self.config.seed
         )

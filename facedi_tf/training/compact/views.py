@@ -13,16 +13,21 @@ from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.synthesis import props, things
 from facedi_tf.synthesis.capture import Capture, Conditions, capture, photograph
 from facedi_tf.synthesis.face_model import HEAD_CENTRE, FaceModel
+from facedi_tf.synthesis.procedural import procedural_model
 from facedi_tf.synthesis.sites import random_site
 
 Rng = np.random.Generator
 _SUBJECTS = {"face": 0.6, "card": 0.09, "back": 0.04, "hood": 0.01, "thing": 0.24, "noise": 0.02}
 _FEWEST_FACE_MM2 = 2500  # with less in view, a person shows no face
 _HEAD_RADIUS_MM = 80
+_PLAIN_HEADS = 0.17
 
 
 def finder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
-    return _views(model, graph, rng, room=True)
+    """Some heads are the built-in model's plainer ones, so that the finder does not insist on fine features."""
+    streams = [_views(each, graph, rng, room=True) for each in (model, procedural_model())]
+    while True:
+        yield next(streams[rng.random() < _PLAIN_HEADS])
 
 
 def locator_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
