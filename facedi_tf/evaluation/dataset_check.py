@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facedi_tf.corpora import Corpus, Record, select
-from facedi_tf.corpora.corpus import NOSE_TIP, unreadable
+from facedi_tf.corpora.corpus import NOSE_TIP, distance_to, unreadable
 from facedi_tf.corpora.marks import Marks, scan_mark
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.embedding import in_parallel
@@ -16,6 +16,7 @@ from facedi_tf.recognition.thesis_model import locate
 from facedi_tf.scans import Scan
 
 _MOST_NOSE_GAP_MM = 25
+_SAMPLED_POINTS, _SAME_POINT_MM = 4, 0.1
 _FACE_CENTRE, _FACE_RADIUS_MM = np.array([0, 0, -50]), 135  # in the head frame
 
 
@@ -80,8 +81,10 @@ def _examine(corpus: Corpus, record: Record) -> _Finding:
         problems.append(f"{where}: {error.cause}")
         return _Finding(len(scan.points), "unknown", "unknown", has_nose, problems, scan_mark(scan))
 
-    scale = float(np.linalg.norm(face.scan.points.std(0)) / np.linalg.norm(scan.points.std(0)))
-    as_read = np.allclose(face.scan.points[:50], scan.points[:50] * scale, atol=0.5)
+    # The face may have been found among fewer points, with the stray ones left out.
+    scale = 10.0 ** round(np.log10(np.linalg.norm(face.scan.points.std(0)) / np.linalg.norm(scan.points.std(0))))
+    sample = face.scan.points[:: len(face.scan.points) // _SAMPLED_POINTS + 1]
+    as_read = all(distance_to(scan, point / scale) * scale < _SAME_POINT_MM for point in sample)
     if corpus.published and (abs(scale - 1) > 0.01 or not as_read):
         problems.append(f"{where}: the face shows best in other units or axes than this dataset's format gives")
     elif as_read:
