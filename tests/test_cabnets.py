@@ -105,7 +105,7 @@ def test_pose_correction_undoes_a_turn(fixed_frame):
 
 
 def test_a_landmark_does_not_skip_the_search_for_axes():
-    taken, z_up = faces.shot(1), turn(0, 90, 0).round()
+    taken, z_up = faces.shot(), turn(0, 90, 0).round()
     centre = taken.nose_tip - [20, 30, 40]
     upright, lying = (
         replace(Scan.from_points((taken.points - centre) @ axes.T), nose_tip=(taken.nose_tip - centre) @ axes.T)

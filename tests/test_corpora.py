@@ -92,7 +92,7 @@ def test_check_dataset_on_delivered_layouts(tmp_path, name, scans, noses, flagge
 
 
 def test_check_dataset_finds_wrong_guesses_and_cut_files(tmp_path):
-    grid, other = delivered.planes(faces.shot(2)), delivered.planes(faces.shot(1))
+    grid, other = delivered.planes(faces.shot()), delivered.planes(faces.shot(1))
     write(tmp_path / "bs000_N_N_0.bnt", delivered.bnt_bytes(grid / 10))
     write(tmp_path / "bs001_N_N_0.bnt", delivered.bnt_bytes(other * np.array([-1, -1, 1])[:, None, None]))
     write(tmp_path / "bs002_N_N_0.bnt", delivered.bnt_bytes(grid)[:999])
