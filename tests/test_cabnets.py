@@ -23,6 +23,7 @@ from facedi_tf.training import train
 from facedi_tf.training.cabnet import images, stages
 from facedi_tf.training.cabnet.recipe import FRONTAL, recipe_for
 from facedi_tf.training.config import Config
+from facedi_tf.training.experiment import plan_experiment
 from tests import faces
 from tests.test_workbench import run_example
 
@@ -151,3 +152,11 @@ def test_a_folder_of_the_users_wins_over_the_name(tmp_path, monkeypatch):
     Bundle.load(faces.ROOT / "tests" / "fixtures" / "format_1" / "thesis").copy_to(tmp_path / "cabnet_c")
     monkeypatch.chdir(tmp_path)
     assert Bundle.load("cabnet_c").settings["descriptors"] == ["3dlbp"]
+
+
+def test_people_whom_a_protocol_leaves_out_do_not_train_the_shipped_networks(turned, tmp_path):
+    rows = [f"person{p}/take{take}.png,{role}" for p in (0, 1) for take, role in enumerate(("gallery", "probe"))]
+    (tmp_path / "two.csv").write_text("\n".join(["path,role", *rows]), "utf-8")
+    flags = {"dataset": "folder", "manual_dir": turned, "protocol": str(tmp_path / "two.csv"), "output_dir": tmp_path}
+    assert not plan_experiment(Config.from_flags(mode="feature_extraction", **flags)).training
+    assert len(plan_experiment(Config.from_flags(mode="feature_extraction", epochs=2, **flags)).training) == 6

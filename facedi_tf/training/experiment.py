@@ -49,6 +49,8 @@ def plan_experiment(config: Config) -> Experiment:
     split = select(test_data.corpus, config.protocol)
     training = _set_aside(config, training_data, test_data, split) if _learns_from_scans(config, recipe) else []
 
+    if _uses_shipped_as_they_are(config, recipe):
+        training = [record for record in training if record.role == "train"]
     if not training and _needs_scans(config, recipe):
         if config.mode == "feature_extraction":
             training_data, (split, training) = test_data, _halved(split)
@@ -68,6 +70,11 @@ def _learns_from_scans(config: Config, recipe: Recipe | None) -> bool:
         return config.model == "compact" and bool(config.init)
     has_better_faces = config.dataset.startswith("synthetic") and recipe.always_renders
     return recipe.epochs > 0 and not has_better_faces
+
+
+def _uses_shipped_as_they_are(config: Config, recipe: Recipe | None) -> bool:
+    """People whom a protocol merely leaves out were not offered for training, and a few can make the networks worse."""
+    return bool(recipe and recipe.start) and not (config.init or config.epochs or config.eval_dataset)
 
 
 def _needs_scans(config: Config, recipe: Recipe | None) -> bool:
