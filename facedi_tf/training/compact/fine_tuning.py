@@ -25,7 +25,10 @@ from facedi_tf.training.data import Dataset
 from facedi_tf.training.examples import Example, scan_of
 from facedi_tf.training.experiment import Experiment
 
-_EPOCHS, _STEPS_PER_EPOCH, _RATE = 4, 20, 3e-4
+_EPOCHS, _STEPS_PER_EPOCH, _RATE = 3, 20, 5e-4
+_DOUBT_IN_PEOPLE = 2  # the mean and the scatter of a few people are trusted less
+_LEAST_SHRINKAGE = 1.3
+_CHUNK = 256
 _SITES, _PEOPLE, _SCANS = 4, 8, 4  # in a batch
 
 
@@ -52,9 +55,28 @@ def fine_tune(experiment: Experiment) -> tuple[Results, CompactModel]:
     title, objective = "embedder fine-tuning", partial(_loss, model=model, maps=maps)
     embedder = model.networks["embedder"]
     results.histories[title] = fit_with_muon(title, embedder, objective, {"rows": sites}, plan, _RATE, config, lineage)
+    _fit_last_layer(model, maps)
     before = evaluate_bundle(recognizer, experiment.test_data.corpus, experiment.split)
     results.methods["compact before fine-tuning"] = before.methods["compact"]
     return results, model
+
+
+def _fit_last_layer(model: CompactModel, maps: Maps) -> None:
+    """Take out what the camera adds to everyone, and play down the directions in which one person's scans vary."""
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(maps.people), _CHUNK)]
+    views = (maps.images, maps.images[:, :, ::-1])
+    features = np.concatenate(
+        [model.features(images[rows].astype(np.float32), maps.sizes[rows, None]) for images in views for rows in chunks]
+    )
+    people = np.tile(maps.people, len(views))
+    centres = np.array([features[people == person].mean(0) for person in range(people.max() + 1)])
+    trust = len(centres) / (len(centres) + _DOUBT_IN_PEOPLE)
+    variances, directions = np.linalg.eigh(np.cov((features - centres[people]).T))
+    damping = (1 + variances * trust / (_LEAST_SHRINKAGE * variances.mean() + 1e-12)) ** -0.5
+    transform = directions * damping @ directions.T
+    layer = model.networks["embedder"].layers[-1]
+    kernel, bias = layer.get_weights()
+    layer.set_weights([kernel @ transform, (bias - trust * features.mean(0)) @ transform])
 
 
 def _face_maps(
