@@ -107,7 +107,7 @@ class Bundle:
         """Returns the bundle as it would load from `folder`."""
         content = io.BytesIO()
         is_rounded = any(array.dtype == np.int8 for array in weights.values())  # floats hardly compress
-        (np.savez_compressed if is_rounded else np.savez)(content, **weights)
+        (np.savez_compressed if is_rounded else np.savez)(content, **weights)  # type: ignore[arg-type]
         return self._write(folder, content.getvalue())
 
     def copy_to(self, folder: Path) -> "Bundle":

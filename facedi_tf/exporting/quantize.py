@@ -13,23 +13,24 @@ from facedi_tf.exporting.slim import slim
 _Operation = qtyping.TFLOperationName
 _WEIGHTED = (_Operation.CONV_2D, _Operation.FULLY_CONNECTED)
 _EMBEDDING_NETWORKS = r"\b(backbone|embedder)(_\d+)?/"
-_LOCATING_NETWORKS = r"\b(finder|locator|verifier)(_\d+)?/"  # 8 bits would move the pose, so these stop at float16
+_LOCATING_NETWORKS = r"\b(finder|locator|verifier)(_\d+)?/"  # exports keep these at float16, for an exact pose
+_AFTER_THE_FINDER = r"\b(locator|embedder|verifier)(_\d+)?/"
 _SMALL_FILE = 8 << 20
 
 
 def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]] = ()) -> bytes:
     """`samples` holds signature names and inputs, from which int8 learns the activations' ranges.
 
-    "bundle" is a compact bundle's own precision: float16, with 8-bit weights in the embedder's dense layers.
+    "bundle" is a compact bundle's own precision: 8-bit weights, which stay in cache, and a float16 finder.
     """
     if precision == "float32":
         return tflite
     tool, halve = quantizer.Quantizer(tflite), quantizer.AlgorithmName.FLOAT_CASTING
     for operation in _WEIGHTED:
         tool.add_weight_only_config(_LOCATING_NETWORKS, operation, 16, algorithm_key=halve)
-        if precision == "bundle" and operation == _Operation.FULLY_CONNECTED:
-            tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 8)
-        elif precision in ("float16", "bundle"):
+        if precision == "bundle":
+            tool.add_dynamic_config(_AFTER_THE_FINDER, operation, 8)
+        elif precision == "float16":
             tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 16, algorithm_key=halve)
         elif precision == "dynamic":
             tool.add_dynamic_config(_EMBEDDING_NETWORKS, operation, 8)

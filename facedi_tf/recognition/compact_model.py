@@ -32,7 +32,7 @@ class CompactRunner:
         return self._finished(_nearest_face(search(self._sight, scan), scan), []).embedding
 
     def faces(self, scan: Scan, searching: bool) -> list[Face]:
-        sightings = search(self._sight, scan) if searching else self._sight.look(scan)
+        sightings = search(self._sight, scan) if searching else self._sight.look(scan, expecting=False)
         if first := next((sighting.face for sighting in sightings if sighting.is_face), None):
             sightings = sorted(sightings + self._sight.behind(first), key=lambda each: -each.face.place[2])
         return [self._finished(sighting.face, sightings) for sighting in sightings if sighting.is_face]

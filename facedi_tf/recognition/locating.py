@@ -10,7 +10,7 @@ from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.sight import LEAST_CONFIDENCE, SURE_CONFIDENCE, Sight, Sighting
 from facedi_tf.scans import Scan
 
-_WORTH_A_LOOK = 0.1  # at a glance
+_WORTH_A_LOOK, _PROMISING = 0.1, 0.7  # at a glance
 _FRONTAL_DEGREES = 45
 _WHOLE_QUALITY = 0.7  # with this much of a frontal face in view, no other guess will be better
 _MOST_DESPECKLED_POINTS = 200_000
@@ -98,9 +98,13 @@ def _other_changes(scan: Scan) -> list[np.ndarray]:
 
 def _promising_readings(sight: Sight, scan: Scan, changes: list[np.ndarray]) -> Iterator[Scan]:
     sample = scan if scan.depth is not None else replace(scan, cloud=_thinned(scan.points, sight.glance_points))
+    faint = []
     for change in changes:
-        if sight.glance(_changed(sample, change)) >= _WORTH_A_LOOK:
+        if (belief := sight.glance(_changed(sample, change))) >= _PROMISING:
             yield _changed(scan, change)
+        elif belief >= _WORTH_A_LOOK:
+            faint.append(change)
+    yield from (_changed(scan, change) for change in faint)
     yield _despeckled(scan)
 
 
@@ -133,5 +137,5 @@ def _changed(scan: Scan, change: np.ndarray) -> Scan:
         )
     else:
         turned = scan.turned_left(round(np.arctan2(change[1, 0], change[0, 0]) / (np.pi / 2)))
-        changed = replace(turned, depth=np.multiply(turned.depth, change[2, 2], order="C"))  # type: ignore[arg-type]
+        changed = replace(turned, depth=np.multiply(change[2, 2], np.asarray(turned.depth), order="C"))
     return replace(changed, nose_tip=landmark, other_scales=())

@@ -13,7 +13,7 @@ from facedi_tf.scans import Scan
 LEAST_CONFIDENCE = 0.5
 SURE_CONFIDENCE = 0.9  # asked of every second try
 LEAST_QUALITY = 0.15
-_FAINTEST, _WORTH_A_LOOK = 0.02, 0.1  # of the finder's beliefs
+_FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.02, 0.1, 0.3  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
 _FEWEST_POINTS = 50
 _HEAD_MM = 170
@@ -49,8 +49,11 @@ class Sight(Protocol):
     def glance(self, scan: Scan) -> float:
         """The cheapest belief that an upright face is there."""
 
-    def look(self, scan: Scan) -> list[Sighting]:
-        """Nearest first. It may stop at the nearest face, and leave the others to `behind`."""
+    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
+        """Nearest first. It may stop at the nearest face, and leave the others to `behind`.
+
+        `expecting` a face makes that case quicker, and an empty view slower.
+        """
 
     def behind(self, nearest: Face) -> list[Sighting]: ...
 
@@ -68,11 +71,20 @@ class StagedSight:
     def glance(self, scan: Scan) -> float:
         return float(self._find(scan)["face"].max())
 
-    def look(self, scan: Scan) -> list[Sighting]:
-        people = self._find(scan)
-        places, beliefs = people["places"], people["person"]
+    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
+        kind, inputs = _inputs(scan)
+        taken = {}
+        if expecting and kind == "depth" and not inputs.pop("distortion").any():
+            outputs = self._graph("embed_depth", **inputs)  # one pass keeps the frame in the processor's cache
+            places, beliefs = outputs["places"], outputs["people"]
+            taken[outputs["looked_at"].tobytes()] = _sighting(scan, outputs)
+        else:
+            people = self._find(scan)
+            places, beliefs = people["places"], people["person"]
         sightings = [
-            self._closer(scan, places[index], beliefs[index]) for index in np.flatnonzero(beliefs >= _WORTH_A_LOOK)
+            self._settled(taken.get(place.tobytes()) or self.look_at(scan, place), place, belief)
+            for place, belief in zip(places, beliefs.tolist(), strict=True)
+            if belief >= _WORTH_A_LOOK
         ]
         # In front of a face, even a faint sign of someone could be the person who ought to decide.
         nearest = max((each.face.place[2] for each in sightings if each.is_face), default=np.inf)
@@ -85,13 +97,12 @@ class StagedSight:
 
     def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
         kind, inputs = _inputs(scan)
-        outputs = self._graph(f"embed_{kind}_at", place=place, **inputs)
-        return Sighting(_face(scan, outputs), *(bool(outputs[name] >= 0.5) for name in ("person", "masked", "noisy")))
+        return _sighting(scan, self._graph(f"embed_{kind}_at", place=place, **inputs))
 
-    def _closer(self, scan: Scan, place: np.ndarray, belief: float) -> Sighting:
+    def _settled(self, sighting: Sighting, place: np.ndarray, belief: float) -> Sighting:
         """The finder can miss the middle of a profile, and a first look then says where to take a second."""
-        sighting = self.look_at(scan, place)
-        in_doubt = not sighting.is_face and not sighting.masked and sighting.face.quality > 0
+        scan, is_likely = sighting.face.scan, sighting.someone or belief >= _WORTH_TWO_LOOKS
+        in_doubt = is_likely and not sighting.is_face and not sighting.masked and sighting.face.quality > 0
         if in_doubt or (sighting.is_face and has_drifted(sighting.face, place)):
             again = self.look_at(scan, sighting.face.place)
             if again.is_face and has_drifted(again.face, sighting.face.place, _SETTLED_MM):
@@ -115,7 +126,7 @@ class FirstSight:
     def glance(self, scan: Scan) -> float:
         return self._nearest(scan).face.confidence
 
-    def look(self, scan: Scan) -> list[Sighting]:
+    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
         return [self._nearest(scan)]
 
     def behind(self, nearest: Face) -> list[Sighting]:
@@ -153,10 +164,22 @@ def _inputs(scan: Scan) -> tuple[str, Arrays]:
     return "depth", {"depth": scan.depth, "intrinsics": scan.camera.intrinsics, "distortion": scan.camera.coefficients}
 
 
+def _sighting(scan: Scan, outputs: Arrays) -> Sighting:
+    return Sighting(_face(scan, outputs), *(float(outputs[name]) >= 0.5 for name in ("person", "masked", "noisy")))
+
+
 def _face(scan: Scan, outputs: Arrays) -> Face:
-    arrays = {name: outputs[name] for name in ("embedding", "pose", "nose_tip", "descriptor")}
-    face = Face(scan, confidence=float(outputs["confidence"]), quality=float(outputs["quality"]), **arrays)
-    return replace(face, middle=outputs["place"], size=float(outputs["size"])) if "place" in outputs else face
+    return Face(
+        scan,
+        outputs["embedding"],
+        outputs["pose"],
+        outputs["nose_tip"],
+        float(outputs["confidence"]),
+        float(outputs["quality"]),
+        outputs["descriptor"],
+        size=float(outputs.get("size", 1)),
+        middle=outputs.get("place"),
+    )
 
 
 def _around(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:

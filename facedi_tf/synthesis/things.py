@@ -59,7 +59,7 @@ def toy(rng: Rng) -> list[Mesh]:
 def cloth(rng: Rng) -> list[Mesh]:
     """Crumpled or draped fabric, paper or ground, flat or over a dome."""
     x, y = np.meshgrid(*[np.linspace(-1, 1, 56) * rng.uniform(110, 330)] * 2)
-    z = sum(length * rng.uniform(0, 2) * waves(x.shape, length, rng) for length in rng.uniform(2, 16, 2))
+    z = np.sum([length * rng.uniform(0, 2) * waves(x.shape, length, rng) for length in rng.uniform(2, 16, 2)], 0)
     z = np.abs(z) * rng.choice([-1, 1]) if rng.random() < 0.5 else z
     z = (z + z[:, ::-1]) / 2 if rng.random() < 0.3 else z
     dome = rng.uniform(0, 130) * np.exp(-((x / rng.uniform(60, 130)) ** 2) - (y / rng.uniform(80, 250)) ** 2)

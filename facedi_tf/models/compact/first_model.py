@@ -32,7 +32,7 @@ class FirstCompactModel(CompactModel):
     def signatures(self) -> dict[str, Signature]:
         return {
             "embed_points": (lambda points: self.embed(PointSource(points, _GRID)), POINTS),
-            "embed_depth": (lambda *frame: self.embed(DepthSource(*frame, grid=_GRID)), FRAME),
+            "embed_depth": (lambda depth, intrinsics: self.embed(DepthSource(depth, intrinsics, grid=_GRID)), FRAME),
         }
 
     def embed(self, source: Source) -> graph.Outputs:

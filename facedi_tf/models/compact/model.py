@@ -66,7 +66,13 @@ class CompactModel:
         return graph.find_people(self.networks["finder"], source)
 
     def embed(self, source: Source) -> graph.Outputs:
-        return self.embed_at(source, graph.nearest_place(self.find(source)))
+        people = self.find(source)
+        place = graph.nearest_place(people)
+        return self.embed_at(source, place) | {
+            "places": people["places"],
+            "people": people["person"],
+            "looked_at": place,
+        }
 
     def embed_at(self, source: Source, place: tf.Tensor) -> graph.Outputs:
         outputs = graph.unwrap_at(self.networks["locator"], source, place, self.template)
