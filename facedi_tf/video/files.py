@@ -35,19 +35,15 @@ def is_stack(path: Path) -> bool:
         if path.suffix.lower() in _STACKABLE:
             read_scan(path)
     except ScanError as error:
-        return _holds_several(error)
+        return error.code == "several_frames"
     return False
-
-
-def _holds_several(error: ScanError) -> bool:
-    return error.code == "several_frames" or "`read_frames`" in error.cause
 
 
 def frames_in(path: Path, options: Options) -> Frames:
     try:
         yield read_scan(path, options.camera, options.units)
     except ScanError as error:
-        if _holds_several(error):
+        if error.code == "several_frames":
             yield from _stacked(path, options)
         else:
             yield _blank(path, options) if error.code == "no_face" else error
