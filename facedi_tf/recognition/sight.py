@@ -13,7 +13,7 @@ from facedi_tf.scans import Scan
 LEAST_CONFIDENCE = 0.5
 SURE_CONFIDENCE = 0.9  # asked of every second try
 LEAST_QUALITY = 0.15
-_FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.02, 0.1, 0.3  # of the finder's beliefs
+_FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.004, 0.1, 0.3  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
 _FEWEST_POINTS = 50
 _HEAD_MM = 170

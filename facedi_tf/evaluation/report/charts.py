@@ -24,7 +24,7 @@ _DET_TICKS = np.array([0.001, 0.01, 0.05, 0.2, 0.5, 0.8])
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "os^DvPX"
 _PANEL_INCHES, _LINE_INCHES = 3.6, 0.17
-_TITLE_CHARACTERS, _LEGEND_CHARACTERS = 34, 48
+_TITLE_CHARACTERS, _LEGEND_CHARACTERS = 30, 48
 _STYLE = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -111,8 +111,13 @@ def _curves(curves: dict[str, Curve], dress: Callable[[Axes], None]) -> Figure:
             axes.plot(*curves[name], color=colour, marker=marker, markersize=3.5, markevery=(0.02 * i, 0.15))[0]
             for i, (name, colour, marker) in enumerate(zip(group, _COLOURS, _MARKERS, strict=False))
         ]
-        labels = [_wrapped(name, _LEGEND_CHARACTERS) for name in group]
-        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(-0.2, -0.16), fontsize=8, labelspacing=0.4)
+        # Before 3.10, matplotlib drops a label that starts with an underscore, so the names are set afterwards.
+        blanks = [" "] * len(group)
+        legend = axes.legend(
+            handles, blanks, loc="upper left", bbox_to_anchor=(-0.2, -0.16), fontsize=8, labelspacing=0.4
+        )
+        for text, name in zip(legend.get_texts(), group, strict=True):
+            text.set_text(_wrapped(name, _LEGEND_CHARACTERS))
         dress(axes)
     return panels[0].figure  # type: ignore[return-value]
 

@@ -13,7 +13,6 @@ from facedi_tf.training.loop import Batch, Figures
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 _HEAT_WIDTH_MM = 32.0
 _MISS_COST = 3.0
-_SPECKLED_SHARE, _BACKGROUND_MM, _STRAY_DEPTHS_MM = 0.2, 300, (-350, 170)
 _UPRIGHT = 0.85  # the cosine of a head's tilt; one that leans more may be upright once it is turned over
 _MOST_WARP_MM = 2.5
 # The first rows of each batch are shown the wrong way, and must be refused: that is how a scan's axes are worked out.
@@ -48,25 +47,13 @@ def _mosaics(patches: tf.Tensor) -> tf.Tensor:
     return tf.concat(tf.split(tf.concat(tf.split(patches, 2), 1), 2), 2)
 
 
-def _speckled(raster: tf.Tensor, head_z: tf.Tensor) -> tf.Tensor:
-    """Stray returns around some heads. A fine frame has one in most empty cells, which coarse renders cannot show."""
-    count, behind = raster.shape[0], raster[..., Z] < head_z[:, None, None] - _BACKGROUND_MM
-    density = tf.random.uniform((count, 1, 1), 0, 1.5) * tf.cast(
-        tf.random.uniform((count, 1, 1)) < _SPECKLED_SHARE, tf.float32
-    )
-    patchy = tf.image.resize(tf.random.uniform((count, 4, 4, 1)), raster.shape[1:3])[..., 0]
-    stray = (tf.random.uniform(raster.shape[:3]) < density * patchy) & (behind | (raster[..., OCCUPANCY] < 0.5))
-    z = head_z[:, None, None] + tf.random.uniform(raster.shape[:3], *_STRAY_DEPTHS_MM)
-    return tf.where(stray[..., None], tf.stack([tf.ones_like(z), z, tf.zeros_like(z)], -1), raster)
-
-
 def finder_loss(finder: keras.Model, batch: Batch) -> Figures:
     """Heat maps that peak at the middle of the visible face, or on whatever hides it."""
     raster = tf.cast(batch["raster"], tf.float32)
     offsets = _cell_points(raster, *cell_centres(ROOM_PATCH)) - batch["middle"][:, None, None]
     peak = tf.exp(-tf.reduce_sum(tf.square(offsets), -1) / (2 * _HEAT_WIDTH_MM**2)) * raster[..., OCCUPANCY]
     heat = peak[..., None] * tf.stack([batch["is_person"], batch["has_face"]], -1)[:, None, None]
-    _, raster, heat = mirror_some(_speckled(raster, batch["middle"][:, 2]), heat)
+    _, raster, heat = mirror_some(raster, heat)
     raster, untouched, judged = _turned_wrong(raster, batch)
     target = tf.minimum(1.3 * tf.nn.max_pool2d(heat, 2, 2, "VALID"), 1.0) * untouched[:, None, None, None]
     logits = finder(_network_input(_mosaics(raster)))

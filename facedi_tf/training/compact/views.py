@@ -21,6 +21,7 @@ _SUBJECTS = {"face": 0.6, "card": 0.09, "back": 0.04, "hood": 0.01, "thing": 0.2
 _FEWEST_FACE_MM2 = 2500  # with less in view, a person shows no face
 _HEAD_RADIUS_MM = 80
 _PLAIN_HEADS = 0.17
+_SPECKLED_SHARE, _SAMPLE_SIDE = 0.15, 112
 
 
 def finder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
@@ -46,9 +47,14 @@ def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator
     for head, conditions in people(model, rng):
         subject = str(rng.choice(list(_SUBJECTS), p=list(_SUBJECTS.values())))
         conditions = _in_a_room(conditions, rng) if room else replace(conditions, finest_pixel=rng.uniform(2.1, 3.6))
+        if speckled := room and rng.random() < _SPECKLED_SHARE:
+            field = rng.uniform(280, 600)
+            conditions = replace(conditions, field=field, finest_pixel=field / _SAMPLE_SIDE, room=False)
         if subject == "thing" and rng.random() < 0.3:  # most of a room is far away, and noisy
             conditions = replace(conditions, sensor="structured_light", distance=rng.uniform(1200, 2800))
         scene = _cropped(_scene(subject, model, head, conditions, rng), subject == "face", rng)
+        if speckled:
+            scene = _with_strays(scene, rng)
         points, on_face = scene.points, scene.on_face & (subject != "back")
         face_mm2 = on_face.sum() * (scene.origin[2] / scene.camera.fx / scene.size) ** 2
         is_person, has_face = subject not in ("thing", "noise"), face_mm2 > _FEWEST_FACE_MM2
@@ -104,6 +110,13 @@ def _scene(subject: str, model: FaceModel, head: np.ndarray, conditions: Conditi
         return scene
     noise = np.abs(conditions.distance + rng.normal(0, np.exp(rng.uniform(1, 6)), scene.depth.shape))
     return replace(scene, depth=(noise * (rng.random(noise.shape) < rng.uniform(0.02, 2))).astype(np.float32))
+
+
+def _with_strays(scene: Capture, rng: Rng) -> Capture:
+    """False readings around the subject. In a close view, perspective puts the nearer ones over the face."""
+    stray = (scene.depth == 0) & (rng.random(scene.depth.shape) < np.exp(rng.uniform(-4.5, -0.4)))
+    readings = rng.uniform(-160, 400, stray.shape) - scene.origin[2]
+    return replace(scene, depth=np.where(stray, readings, scene.depth).astype(np.float32))
 
 
 def _in_front_of_the_head(scene: Capture, points: np.ndarray, is_person: bool) -> np.ndarray:
