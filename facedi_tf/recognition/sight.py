@@ -15,6 +15,7 @@ SURE_CONFIDENCE = 0.9  # asked of every second try
 LEAST_QUALITY = 0.15
 _FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.004, 0.1, 0.3  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
+_PERHAPS_SOMEONE = 0.25  # the locator's belief; doubt is enough to withhold the name of the person behind
 _FEWEST_POINTS = 50
 _HEAD_MM = 170
 _MOST_DRIFT_MM, _SETTLED_MM = 25, 10
@@ -165,7 +166,8 @@ def _inputs(scan: Scan) -> tuple[str, Arrays]:
 
 
 def _sighting(scan: Scan, outputs: Arrays) -> Sighting:
-    return Sighting(_face(scan, outputs), *(float(outputs[name]) >= 0.5 for name in ("person", "masked", "noisy")))
+    someone = float(outputs["person"]) >= _PERHAPS_SOMEONE
+    return Sighting(_face(scan, outputs), someone, float(outputs["masked"]) >= 0.5, float(outputs["noisy"]) >= 0.5)
 
 
 def _face(scan: Scan, outputs: Arrays) -> Face:

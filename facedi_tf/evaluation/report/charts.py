@@ -24,7 +24,7 @@ _DET_TICKS = np.array([0.001, 0.01, 0.05, 0.2, 0.5, 0.8])
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "os^DvPX"
 _PANEL_INCHES, _LINE_INCHES = 3.6, 0.17
-_TITLE_CHARACTERS, _LEGEND_CHARACTERS = 30, 48
+_TITLE_CHARACTERS, _LEGEND_CHARACTERS = 34, 48
 _STYLE = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -149,7 +149,7 @@ def _panels(names: list[str], draw: Callable[[Axes, str], None]) -> Figure:
         draw(axes, name)
         axes.set_title(title, y=1.17)
         axes.legend(
-            loc="lower center", bbox_to_anchor=(0.45, 0.98), ncols=3, fontsize=7.5, handlelength=1, columnspacing=1
+            loc="lower center", bbox_to_anchor=(0.45, 0.98), ncols=3, fontsize=7.5, handlelength=0.9, columnspacing=0.5
         )
         axes.locator_params(nbins=4)
     return panels[0].figure  # type: ignore[return-value]

@@ -31,7 +31,7 @@ RECIPES = {
         verifier=Stage(examples=1000, steps=250, batch_size=64),
     ),
     "shipped": CompactRecipe(
-        finder=Stage(examples=28_000, steps=6000, batch_size=64),
+        finder=Stage(examples=28_000, steps=7000, batch_size=64),
         locator=Stage(examples=64_000, steps=7000, batch_size=64),
         embedder=Stage(examples=4300, steps=7500, batch_size=8, rate=3e-3),
         finishing=Stage(examples=1700, steps=500, batch_size=8, rate=1.5e-3),
