@@ -1,6 +1,5 @@
 """Asking a compact graph who is in a scan, taking its units and axes as they are."""
 
-from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
