@@ -246,4 +246,6 @@ def test_the_real_video_is_one_visit_from_every_source(data, near_people, tmp_pa
     for visits in answers.values():
         assert [visit.name for visit in visits] == ["Sam", "Sam"]
         for visit, expected in zip(visits, answers["folder"], strict=True):
-            assert (visit.decided, visit.score) == pytest.approx((expected.decided, expected.score), abs=0.002)
+            assert visit.decided == pytest.approx(expected.decided, abs=0.002)
+            # A source's own unit changes a depth's last bit, and 8-bit networks can round that either way.
+            assert visit.score == pytest.approx(expected.score, abs=0.01)
