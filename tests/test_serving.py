@@ -21,7 +21,7 @@ def test_the_served_model_matches_the_local_one(service, recognizer, tmp_path):
     with serve(service) as address:
         remote = Recognizer.connect(address, timeout=60)
         for each in (scan(), Scan.from_points(scan().points)):
-            assert remote.embed(each) @ recognizer.embed(each) > 0.9999
+            assert remote.embed(each) @ recognizer.embed(each) > 0.998  # the shipped file has 8-bit weights
         with Gallery.open(tmp_path / "people.db", remote) as gallery:
             gallery.enroll("Ada", scan())
         frame = save_frame(tmp_path / "door.png", shot(0, 1))
