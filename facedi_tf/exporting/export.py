@@ -38,23 +38,22 @@ def export(
     model = keras_model(bundle)
     inputs = samples(bundle, corpus or open_corpus("synthetic"), _SAMPLES)
     checked, calibration = inputs[: len(inputs) // 4], inputs[len(inputs) // 4 :]
-    functions, own_file = convert.functions(model), LiteModel(bundle.tflite)
-    expected = [own_file(name, **arrays) for name, arrays in checked]
+    functions = convert.functions(model)
 
-    def lowest_cosine(run: Callable[..., Arrays], reference: list[Arrays]) -> float:
-        pairs = zip((run(name, **arrays) for name, arrays in checked), reference, strict=True)
-        return float(np.min([_cosine(*pair) for pair in pairs]))
+    def answers(run: Callable[..., Arrays]) -> list[Arrays]:
+        return [run(name, **arrays) for name, arrays in checked]
 
-    # Galleries and thresholds hold for the bundle's own file, so that is what every export must agree with.
-    exact = [functions[name](**arrays) for name, arrays in checked]
-    if not (cosine := lowest_cosine(own_file, exact)) >= _LEAST_OWN_COSINE:
+    # Galleries and thresholds hold for the bundle's own file, so the weights must agree with that first.
+    exact, own = answers(lambda name, **arrays: functions[name](**arrays)), answers(LiteModel(bundle.tflite))
+    if not (cosine := _lowest_cosine(own, exact)) >= _LEAST_OWN_COSINE:
         raise FacediError(f"{bundle.folder}: weights.npz is not the model in model.tflite (cosine {cosine:.4f})")
 
     def agreement(run: Callable[..., Arrays], precision: str, what: str) -> float:
-        cosine, least = lowest_cosine(run, exact), _LEAST_COSINE[precision]
+        exported = answers(run)
+        cosine, least = _lowest_cosine(exported, exact), _LEAST_COSINE[precision]
         if not cosine >= least:
             raise FacediError(f"the {what} differs from Keras (cosine {cosine:.4f}, under {least}); it was not written")
-        return min(cosine, lowest_cosine(run, expected))
+        return min(cosine, _lowest_cosine(exported, own))
 
     if "saved_model" in formats:
         # TensorFlow Serving loads a numbered folder as soon as it appears, so it is built elsewhere.
@@ -91,6 +90,10 @@ def _refuse_to_mix(bundle: Bundle, folder: Path, precisions: Sequence[str]) -> N
     for precision in _LEAST_COSINE:
         if precision not in precisions and (path := _tflite_path(folder, precision)).exists():
             raise FacediError(f"{path}: is of another model; export {precision} too, or choose another --output_dir")
+
+
+def _lowest_cosine(actual: list[Arrays], expected: list[Arrays]) -> float:
+    return float(np.min([_cosine(*pair) for pair in zip(actual, expected, strict=True)]))
 
 
 def _cosine(actual: Arrays, expected: Arrays) -> float:
