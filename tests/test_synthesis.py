@@ -23,6 +23,7 @@ from facedi_tf.synthesis.rasteriser import rasterise
 from facedi_tf.synthesis.sensors import SENSORS
 from facedi_tf.synthesis.sites import random_site
 from facedi_tf.synthesis.sources import load_face_model
+from facedi_tf.synthesis.time_of_flight import time_of_flight
 from tests.faces import shot
 
 angles = st.floats(-50, 50)
@@ -138,3 +139,12 @@ def test_every_site_renders_people_who_share_its_oddities(seed):
     assert (first.faults, first.scale, first.seed) == (second.faults, second.scale, second.seed)
     taken = capture(model, model.shapes(site.person(model, rng)[None])[0], replace(first, finest_pixel=4), rng)
     assert np.isfinite(taken.depth).all() and taken.depth.any()
+
+
+def test_a_highlight_on_skin_reads_nearer_to_a_time_of_flight_camera():
+    from_the_middle = 2.0 * np.hypot(*np.mgrid[-40:41, -40:41])
+    on_ball = from_the_middle < 70
+    ball = np.float32(800 - np.sqrt((70**2 - from_the_middle**2).clip(0))) * on_ball
+    readings = [time_of_flight(ball, on_ball, 0.3, 2.0, 800, np.random.default_rng(seed))[0] for seed in range(20)]
+    errors = np.mean(readings, 0) - ball
+    assert errors[from_the_middle < 5].mean() < -1 < errors[abs(from_the_middle - 45) < 3].mean()

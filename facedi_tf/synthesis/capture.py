@@ -15,6 +15,7 @@ from facedi_tf.synthesis.sensors import SENSORS, sense
 
 _NECK = np.array([0, -65, -125], np.float32)
 _SUBJECT_DEPTH_MM = 200
+_DARK_DELAYS_MM = (10, 4.5, 8)  # at most, of eyes, their sockets and brows
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np
     seen = vertices
     if SENSORS[conditions.sensor].is_time_of_flight:  # dark and wet surfaces read as farther away
         teeth = 14 if conditions.expression in ("grin", "open_mouth") else 2
-        delays = (sensor_rng.random(4) ** 1.5 * [3, 3.5, 2, teeth]).astype(np.float32)
+        delays = (sensor_rng.random(4) ** 1.5 * [*_DARK_DELAYS_MM, teeth]).astype(np.float32)
         seen = vertices - np.outer(delays @ model.dark_patches, rotation[2])
     meshes = _dressed_person(model, seen, rotation, conditions, props_rng)
     meshes = [replace(mesh, vertices=mesh.vertices * size) for mesh in meshes]

@@ -51,10 +51,10 @@ class MixedModel(FaceModel):
     sliders: int
 
     def draw(self, rng: np.random.Generator, group: str | None = None) -> np.ndarray:
-        """With no `group`, two people in five are the base model's own."""
+        """With no `group`, half of the people are the base model's own."""
         blend = np.zeros((len(ANCESTRIES), len(SEXES), len(AGES)))
         code = rng.standard_normal(self.free_modes)
-        if group is None and rng.random() < 0.4:
+        if group is None and rng.random() < 0.5:
             code[-self.sliders :] = 0
         else:
             code[: -self.sliders] *= 0.8  # the sliders and shapes add variety of their own

@@ -38,7 +38,7 @@ SENSORS = {
     "time_of_flight": Sensor(
         365.5, (550, 1450), lambda z: 1.5 - 0.5 * z + 0.3 * z**2,
         lambda z, rng: 1.0 if rng.random() < 0.25 else 4.0 if z < 1.03 else 8.0,
-        (0, 0.7), (0.35, 0.8), 1.0, is_time_of_flight=True,
+        (0, 0.7), (0.3, 1.1), 1.0, is_time_of_flight=True,
     ),
     # RealSense D435.
     "stereo": Sensor(424, (300, 750), lambda z: 0.5 + 3.8 * z**2, lambda z, rng: 1.0, (1.2, 2.5), (1, 2), 0.5),

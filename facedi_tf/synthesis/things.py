@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from facedi_tf.synthesis import props
 from facedi_tf.synthesis.meshes import Mesh, blob, panel, rod, sheet, turn
 from facedi_tf.synthesis.sensors import waves
 
 Rng = np.random.Generator
+_CARVING_STEPS = 48
 
 
 def _any_turn(rng: Rng) -> np.ndarray:
@@ -19,6 +21,19 @@ def _any_turn(rng: Rng) -> np.ndarray:
 def ball(rng: Rng) -> list[Mesh]:
     radii = rng.uniform(50, 125) * np.exp(rng.normal(0, 0.15, 3))
     return [props.lump(rng, radii) if rng.random() < 0.7 else blob(0, radii, rng.uniform(0.5, 1.5), steps=25)]
+
+
+def carving(rng: Rng) -> list[Mesh]:
+    """A head-sized solid in deep relief. Now and then its bumps fall where a nose and brows would be."""
+    solid = blob(0, rng.uniform([60, 80, 60], [115, 135, 115]), rng.uniform(0.7, 1.2), steps=_CARVING_STEPS)
+    grid = (_CARVING_STEPS, 2 * _CARVING_STEPS)
+    relief = np.zeros(grid)
+    for _ in range(rng.integers(1, 4)):
+        grain = np.ceil(np.multiply(grid, rng.uniform(1, 3, 2))).astype(int)  # stretched, bumps become ridges
+        field = ndimage.zoom(waves(tuple(grain), rng.uniform(4, 14), rng), np.divide(grid, grain), order=1)
+        relief += rng.uniform(0.03, 0.13) * (field if rng.random() < 0.7 else rng.choice([-1.5, 1.5]) * np.abs(field))
+    relief = (relief + relief[:, ::-1]) * 0.5**0.5 if rng.random() < 0.5 else relief
+    return [replace(solid, vertices=solid.vertices * np.exp(relief - relief.mean(), dtype=np.float32).reshape(-1, 1))]
 
 
 def tube(rng: Rng) -> list[Mesh]:
@@ -107,22 +122,23 @@ def room(rng: Rng) -> list[Mesh]:
     return props.wall(rng) + props.clutter(rng, int(rng.integers(12)), nearest=100)
 
 
-THINGS: tuple[Callable[[Rng], list[Mesh]], ...] = (
-    ball,
-    tube,
-    vessel,
-    toy,
-    cloth,
-    photo,
-    heap,
-    hands,
-    body,
-    tabletop,
-    room,
-)
-_ODDS = np.array([3, 3, 1.5, 3, 3, 1, 2, 1, 2, 2, 1.5])
+_ODDS: dict[Callable[[Rng], list[Mesh]], float] = {
+    ball: 2,
+    carving: 8,
+    tube: 3,
+    vessel: 1.5,
+    toy: 3,
+    cloth: 3,
+    photo: 1,
+    heap: 2,
+    hands: 1,
+    body: 2,
+    tabletop: 2,
+    room: 1.5,
+}
 
 
 def random_thing(rng: Rng) -> list[Mesh]:
     rotation = _any_turn(rng) if rng.random() < 0.3 else turn(*rng.normal(0, [25, 12, 10]))
-    return [mesh.moved(rotation) for mesh in THINGS[rng.choice(len(THINGS), p=_ODDS / _ODDS.sum())](rng)]
+    kind = list(_ODDS)[rng.choice(len(_ODDS), p=np.divide(list(_ODDS.values()), sum(_ODDS.values())))]
+    return [mesh.moved(rotation) for mesh in kind(rng)]

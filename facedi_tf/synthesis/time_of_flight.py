@@ -2,6 +2,7 @@
 
 Light that has bounced is late, and tells most on steep surfaces, which get little direct light. So
 these cameras thin the nose and deepen the eyes, by amounts that change as the head turns.
+Skin, too, holds light for a moment, except where it shines: a highlight reads nearer than its surroundings.
 """
 
 import numba
@@ -11,27 +12,29 @@ from scipy import ndimage
 # Each camera draws its own value from each range.
 _LAMP_OFFSET_MM = (30, 110)  # from the lens
 _NOSE_HEIGHT_MM = (30, 70)  # sets how far its shadow falls
-_SHADOW_GAIN = (0, 18)  # for each radian between lamp and lens
+_SHADOW_GAIN = (0, 15)  # for each radian between lamp and lens
 _WEAKER_LAMP_SHARE = (0, 0.7)
-_FALLOFF_POWER = (1, 1.5)  # of the cosine to the camera; 1 is a matt surface
-_FACE_BOUNCE_GAIN = (0.2, 2.8)
-_SHOULDER_BOUNCE_MM = (0.3, 5)
-_SHOULDER_SIDEWAYS_SLOPE, _SHOULDER_SETBACK_SLOPE = (0.2, 0.8), (0.05, 0.6)
+_FALLOFF_POWER = (1, 2.1)  # of the cosine to the camera; 1 is a matt surface
+_SKIN_DELAY_MM = (4, 17)
+_SHINE_GAIN, _SHINE_POWER = (0.2, 1.4), (8, 45)
+_FACE_BOUNCE_GAIN, _ONE_RINGS_GAIN = (0.4, 3.2), (0.3, 1.7)
+_SHOULDER_BOUNCE_MM = (0.7, 8)
+_SHOULDER_SIDEWAYS_SLOPE, _SHOULDER_SETBACK_SLOPE = (0.15, 0.7), (0.15, 0.65)
 _ONE_SHOULDERS_GAIN = (0.6, 1.4)
-_SHOULDER_GAIN_AT_THE_TOP = (0.3, 1)  # of the frame
-_ROOM_BOUNCE_MM = (0, 0.3)
-_LONGEST_DELAY_MM = (8, 25)
-_HALO_RADIUS_MM, _HALO_SHARE = (5, 16), (0, 0.07)
-_DIMMEST_READABLE = (0.003, 0.05)
+_SHOULDER_GAIN_AT_THE_TOP = (0.4, 1.3)  # of the frame
+_ROOM_BOUNCE_MM = (0, 0.5)
+_LEAST_DIRECT_LIGHT = (0.01, 0.12)
+_LONGEST_DELAY_MM = (15, 60)
+_HALO_RADIUS_MM, _HALO_SHARE = (5, 45), (0, 0.07)
+_DIMMEST_READABLE = (0.01, 0.09)
 
 # The same for all cameras. Light is measured against that of a surface that faces the camera.
 _BACKDROP_MM, _BRIGHTEST_BACKDROP = 300, 0.04
 _STEEPEST_SLOPE, _SHADOW_SLOPE = 6, 0.4
 _DEEPEST_SHADE, _SHADE_DELAY_MM = 0.9, 3
-_LEAST_DIRECT_LIGHT = 0.12
 _SHOULDER_GAIN_AT_THE_BOTTOM = 1.4
 _RINGS_MM = np.array([4.5, 9, 17, 32, 60])
-_GAINS = np.array([3.2, 1.8, 0.75, 0.4, 0.4])  # tight hollows bounce light many times
+_GAINS = np.array([3.8, 1.8, 0.7, 0.4, 0.75])  # tight hollows bounce light many times
 _SPOKES = 6
 
 
@@ -53,9 +56,10 @@ def time_of_flight(
     steepness = np.maximum(one - _SHADOW_SLOPE, rng.uniform(*_WEAKER_LAMP_SHARE) * (other - _SHADOW_SLOPE))
     shade = np.clip(strength * steepness, 0, _DEEPEST_SHADE)
     shade *= ndimage.minimum_filter(near, (1, 4 * reach + 3))  # the outline of the head is not in a shadow
-    direct = facing ** rng.uniform(*_FALLOFF_POWER) * (1 - shade) + _LEAST_DIRECT_LIGHT
+    direct = facing ** rng.uniform(*_FALLOFF_POWER) * (1 - shade) + rng.uniform(*_LEAST_DIRECT_LIGHT)
 
-    bounced = _bounced_delay(filled, down * facing, right * facing, facing, pixel_mm, rng.uniform(0, 7))
+    gains = _GAINS * rng.uniform(*_ONE_RINGS_GAIN, len(_GAINS))
+    bounced = _bounced_delay(filled, down * facing, right * facing, facing, pixel_mm, gains, rng.uniform(0, 7))
     # The shoulders lie below and behind the face, and light whatever looks toward them, the jaw most of all.
     sideways, behind = rng.uniform(*_SHOULDER_SIDEWAYS_SLOPE) * right, rng.uniform(*_SHOULDER_SETBACK_SLOPE)
     shoulders = sum(
@@ -65,10 +69,16 @@ def time_of_flight(
     shoulders *= facing * nearness.astype(np.float32)[:, None]
     late = rng.uniform(*_FACE_BOUNCE_GAIN) * bounced + rng.uniform(*_SHOULDER_BOUNCE_MM) * shoulders
     late += rng.uniform(*_ROOM_BOUNCE_MM) + _SHADE_DELAY_MM * shade
-    delayed = depth + np.minimum(late / direct, rng.uniform(*_LONGEST_DELAY_MM))
+    longest = rng.uniform(*_LONGEST_DELAY_MM)
+    delay = longest * np.tanh(late / direct / longest)
+
+    shine = rng.uniform(*_SHINE_GAIN) * facing ** rng.uniform(*_SHINE_POWER) * (1 - shade)
+    skin = rng.uniform(*_SKIN_DELAY_MM)
+    # The skin's delay is taken off everywhere, so that a matt surface stays where it is.
+    delayed = depth + (direct * delay - shine * skin) / (direct + shine)
 
     # The lens spreads each point, with a wide faint halo, so bright surfaces grow and dim edges drift toward them.
-    light, backdrop = direct * near, ~near * _BRIGHTEST_BACKDROP * rng.random() ** 3
+    light, backdrop = (direct + shine) * near, ~near * _BRIGHTEST_BACKDROP * rng.random() ** 3
     images = np.array([light, backdrop, light * delayed + backdrop * filled], np.float32)
     core = ndimage.gaussian_filter(images, blur, axes=(1, 2), truncate=3)
     halo = ndimage.uniform_filter(images, 2 * round(rng.uniform(*_HALO_RADIUS_MM) / pixel_mm) + 1, axes=(1, 2))
@@ -79,7 +89,13 @@ def time_of_flight(
 
 @numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _bounced_delay(
-    depth: np.ndarray, down: np.ndarray, right: np.ndarray, facing: np.ndarray, pixel_mm: float, phase: float
+    depth: np.ndarray,
+    down: np.ndarray,
+    right: np.ndarray,
+    facing: np.ndarray,
+    pixel_mm: float,
+    gains: np.ndarray,
+    phase: float,
 ) -> np.ndarray:
     """One diffuse bounce: the light that each pixel gets from rings of others, times its extra path in mm.
 
@@ -94,7 +110,7 @@ def _bounced_delay(
             dy, dx, share = (
                 np.float32(rows * pixel_mm),
                 np.float32(columns * pixel_mm),
-                np.float32(_GAINS[ring] * 0.65 * radius**2 / _SPOKES),
+                np.float32(gains[ring] * 0.65 * radius**2 / _SPOKES),
             )
             first, count = max(0, -columns), width - abs(columns)
             for row in range(max(0, -rows), min(height, height - rows)):
