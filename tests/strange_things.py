@@ -83,7 +83,77 @@ def machine_part(rng):
     return [mesh.moved(turn(*90 * rng.integers(2, size=2)), rng.normal(0, 25, 3)) for mesh in meshes]
 
 
-KINDS = (pumpkin, cratered_rock, crystal, shell, egg_crate, tree, chair, machine_part)
+def helmet(rng):
+    """An open shell with a peak and vents."""
+    vents = np.cos(rng.integers(4, 12) * AROUND).clip(0) * np.sin(2 * UP).clip(0) * rng.uniform(0, 12)
+    radius = rng.uniform(90, 135) - vents
+    up = UP * rng.uniform(0.5, 0.75)
+    dome = sheet(
+        radius[..., None] * np.stack([np.sin(up) * np.sin(AROUND), np.cos(up), np.sin(up) * np.cos(AROUND)], -1)
+    )
+    return [dome, blob([0, rng.uniform(-20, 40), 100], [70, 6, rng.uniform(20, 70)])]
+
+
+def boot(rng):
+    length, shaft = rng.uniform(100, 160), rng.uniform(30, 200)
+    sole = blob([0, -70, length - 60], [52, 12, length], 0.6)
+    return [sole, blob([0, -40, length - 65], [48, 42, length - 5]), rod([0, -50, -10], [0, shaft, -20], 52)]
+
+
+def gear(rng):
+    radius, teeth = rng.uniform(60, 120), rng.integers(5, 20)
+    tooth = blob([0, radius, 0], [1.6 * radius / teeth, rng.uniform(12, 40), 22], 0.4)
+    hub = [blob(0, [radius, radius, rng.uniform(15, 60)], 0.8), rod([0, 0, -40], [0, 0, rng.uniform(40, 95)], 17)]
+    return hub + [tooth.moved(turn(roll=360 * index / teeth)) for index in range(teeth)]
+
+
+def pine_cone(rng):
+    radii, count = rng.uniform([55, 85, 55], [95, 135, 95]), rng.integers(25, 110)
+    y, angle = np.linspace(-0.97, 0.97, count), 2.4 * np.arange(count)
+    tips = radii * np.stack([np.sqrt(1 - y**2) * np.sin(angle), y, np.sqrt(1 - y**2) * np.cos(angle)], 1)
+    reach = rng.uniform(1.05, 1.4)
+    return [blob(0, radii), *(rod(0.8 * tip, reach * tip + [0, 8, 0], 120 / count**0.5) for tip in tips)]
+
+
+def pile_of_books(rng):
+    tops = np.cumsum(rng.uniform(15, 55, rng.integers(4, 10)))
+    books = (
+        blob([0, top - tops.mean(), 0], [rng.uniform(60, 100), 22, rng.uniform(70, 125)], 0.15, steps=9) for top in tops
+    )
+    return [book.moved(turn(rng.normal(0, 25)), rng.normal(0, [10, 0, 10])) for book in books]
+
+
+def desk_fan(rng):
+    blades, length = rng.integers(2, 7), rng.uniform(45, 90)
+    blade = blob([0, length, 0], [rng.uniform(20, 55), length, 4]).moved(turn(rng.uniform(10, 45)))
+    motor = [blob([0, 0, -30], [45, 45, rng.uniform(50, 90)]), rod([0, 0, -60], [0, -260, -60], 22)]
+    return motor + [blade.moved(turn(roll=360 * index / blades)) for index in range(blades)]
+
+
+def cactus(rng):
+    height, radius = rng.uniform(90, 160), rng.uniform(45, 85)
+    meshes = [blob(0, [radius, height, radius], 0.85), blob([0, -height - 40, 0], [95, 65, 95], 0.4)]
+    for yaw in rng.uniform(-180, 180, rng.integers(1, 5)):
+        elbow = np.array([0, rng.uniform(-60, 30), radius + rng.uniform(0, 40)])
+        arm = [rod(elbow * [1, 1, 0], elbow, 20), rod(elbow, elbow + [0, rng.uniform(20, 90), 0], 20)]
+        meshes += [part.moved(turn(yaw)) for part in arm]
+    return meshes
+
+
+def buttoned_cushion(rng):
+    x, y = 2 * UP / np.pi - 1, AROUND / np.pi - 1
+    z = rng.uniform(40, 110) * np.sqrt((1 - x**4).clip(0) * (1 - y**4).clip(0))
+    for across, up in rng.uniform(0, 0.6, (rng.integers(1, 4), 2)) * [1, rng.choice([-1, 1])]:
+        z *= 1 - rng.uniform(0.15, 0.5) * np.exp(-np.hypot(abs(x) - across, y - up) / 0.15)
+    width, height = rng.uniform(80, 190, 2)
+    return [sheet(np.stack([x * width, y * height, side * z], -1)) for side in (-1, 1)]
+
+
+# The first kinds guided the verifier's design, and training's carvings resemble two of them. The others guided nothing.
+KINDS = (
+    *(pumpkin, cratered_rock, crystal, shell, egg_crate, tree, chair, machine_part),
+    *(helmet, boot, gear, pine_cone, pile_of_books, desk_fan, cactus, buttoned_cushion),
+)
 
 
 def strange_scan(number):

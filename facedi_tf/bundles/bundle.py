@@ -42,6 +42,11 @@ class Bundle:
         return cls(kind, settings, _digest(tflite, _canonical([kind, settings])), tflite=tflite)
 
     @property
+    def is_staged(self) -> bool:
+        """Whether a compact graph can list people and describe one place. The first release's cannot."""
+        return "generation" in self.settings
+
+    @property
     def manifest(self) -> str:
         content = {
             "format_version": FORMAT_VERSION,

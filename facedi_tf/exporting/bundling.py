@@ -11,7 +11,7 @@ from facedi_tf.models.thesis import ThesisModel
 
 def keras_model(bundle: Bundle) -> CompactModel | ThesisModel:
     if bundle.kind == "compact":
-        return (CompactModel if bundle.settings.get("generation") else FirstCompactModel).from_arrays(bundle.weights())
+        return (CompactModel if bundle.is_staged else FirstCompactModel).from_arrays(bundle.weights())
     return ThesisModel.from_arrays(bundle.settings, bundle.weights())
 
 

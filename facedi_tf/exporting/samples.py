@@ -38,7 +38,7 @@ def _inputs(bundle: Bundle, scan: Scan) -> Iterator[Sample]:
         yield "embed_image", {"depth_image": image.astype(np.float32)}
         return
     face = locate(scan)
-    scan, staged = face.scan, bool(bundle.settings.get("generation"))  # upright, in mm
+    scan, staged = face.scan, bundle.is_staged  # upright, in mm
     yield "embed_points", {"points": scan.points}
     if staged:
         yield "find_points", {"points": scan.points}

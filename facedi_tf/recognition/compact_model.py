@@ -21,7 +21,7 @@ class CompactRunner:
     finds_pose = True
 
     def __init__(self, bundle: Bundle, graph: Graph) -> None:
-        self._sight: Sight = StagedSight(graph) if bundle.settings.get("generation") else FirstSight(graph)
+        self._sight: Sight = StagedSight(graph) if bundle.is_staged else FirstSight(graph)
 
     def analyse(self, scan: Scan) -> Face:
         sightings = search(self._sight, scan)

@@ -72,18 +72,10 @@ class StagedSight:
         return float(self._find(scan)["face"].max())
 
     def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
-        kind, inputs = _inputs(scan)
-        taken = {}
-        if expecting and kind == "depth" and not inputs.pop("distortion").any():
-            outputs = self._graph("embed_depth", **inputs)  # one pass keeps the frame in the processor's cache
-            places, beliefs = outputs["places"], outputs["people"]
-            taken[outputs["looked_at"].tobytes()] = _sighting(scan, outputs)
-        else:
-            people = self._find(scan)
-            places, beliefs = people["places"], people["person"]
+        places, beliefs, seen = self._first_look(scan, expecting)
         sightings = [
-            self._settled(taken.get(place.tobytes()) or self.look_at(scan, place), place, belief)
-            for place, belief in zip(places, beliefs.tolist(), strict=True)
+            self._settled(seen.get(index) or self.look_at(scan, places[index]), places[index], belief)
+            for index, belief in enumerate(beliefs.tolist())
             if belief >= _WORTH_A_LOOK
         ]
         # In front of a face, even a faint sign of someone could be the person who ought to decide.
@@ -98,6 +90,16 @@ class StagedSight:
     def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
         kind, inputs = _inputs(scan)
         return _sighting(scan, self._graph(f"embed_{kind}_at", place=place, **inputs))
+
+    def _first_look(self, scan: Scan, expecting: bool) -> tuple[np.ndarray, np.ndarray, dict[int, Sighting]]:
+        """Places, the belief that someone is at each, and by their index any sightings that came with them."""
+        kind, inputs = _inputs(scan)
+        if expecting and kind == "depth" and not inputs.pop("distortion").any():
+            outputs = self._graph("embed_depth", **inputs)  # one pass keeps the frame in the processor's cache
+            index = int(np.abs(outputs["places"] - outputs["looked_at"]).sum(1).argmin())
+            return outputs["places"], outputs["people"], {index: _sighting(scan, outputs)}
+        people = self._find(scan)
+        return people["places"], people["person"], {}
 
     def _settled(self, sighting: Sighting, place: np.ndarray, belief: float) -> Sighting:
         """The finder can miss the middle of a profile, and a first look then says where to take a second."""

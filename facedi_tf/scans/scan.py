@@ -96,7 +96,7 @@ class Scan:
         camera = camera.resized(image.shape[1], image.shape[0])
         if image.dtype.kind != "u":
             image = np.where((image > 0) & (image < 1e9), image, 0).astype(image.dtype)
-        if not image.any():
+        if not image.max(initial=0):  # several times quicker than any()
             raise ScanError("holds no depth readings", code="no_face")
 
         others: list[float] = []
@@ -107,8 +107,10 @@ class Scan:
             scale, *others = _likely_scales(distance, 120, 900, 12_000, units)
             if units is None and camera.depth_scale and distance > 100 and not (image % 1).any():
                 scale, others = 1000 * camera.depth_scale, []  # raw counts that were saved as floats
-        millimetres, other_scales = np.multiply(image, scale, dtype=np.float32), tuple(o / scale for o in others)
-        return cls(depth=millimetres, camera=camera, unit_mm=scale, other_scales=other_scales)
+        millimetres = image.astype(np.float32)
+        if scale != 1:
+            millimetres *= np.float32(scale)
+        return cls(depth=millimetres, camera=camera, unit_mm=scale, other_scales=tuple(o / scale for o in others))
 
 
 def check_is_depth(image: np.ndarray) -> None:
