@@ -149,7 +149,7 @@ def buttoned_cushion(rng):
     return [sheet(np.stack([x * width, y * height, side * z], -1)) for side in (-1, 1)]
 
 
-# The first kinds guided the verifier's design, and training's carvings resemble two of them. The others guided nothing.
+# The first row and the cactus guided the verifier's design. Carvings and dummies resemble pumpkins, rocks and cacti.
 KINDS = (
     *(pumpkin, cratered_rock, crystal, shell, egg_crate, tree, chair, machine_part),
     *(helmet, boot, gear, pine_cone, pile_of_books, desk_fan, cactus, buttoned_cushion),

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from facedi_tf.bundles import Bundle
+from facedi_tf.training.cache import code_in
 from facedi_tf.training.compact.identity import pair_loss
 from facedi_tf.training.compact.pretraining import Pretraining
 from facedi_tf.training.compact.recipe import RECIPES, CompactRecipe, Stage
@@ -30,15 +31,26 @@ def test_the_loss_punishes_strangers_who_share_something():
     assert alike["loss"] > 100 * apart["loss"]
 
 
-def test_every_stage_learns_from_nothing(tmp_path, monkeypatch):
+def test_every_stage_learns_from_nothing_and_is_kept_until_its_code_changes(tmp_path, monkeypatch):
     monkeypatch.setattr("facedi_tf.training.compact.pretraining._STEPS_PER_EPOCH", 10)
-    brief = CompactRecipe(Stage(50, 20, 32), Stage(400, 200, 32), Stage(2, 20, 2), Stage(1, 20, 2), Stage(20, 20, 32))
+    stages = Stage(50, 20, 32), Stage(400, 200, 32), Stage(2, 20, 2), Stage(1, 20, 2), Stage(20, 20, 32)
+    brief = CompactRecipe(*stages, ordinary_sites=1)
     monkeypatch.setitem(RECIPES, "quick", brief)
     pretraining = Pretraining(Config("feature_extraction", "compact", tmp_path))
     assert pretraining.run().arrays().keys() == Bundle.load().weights().keys()
     assert set(pretraining.histories) == {"finder", "locator", "embedder", "finishing", "verifier"}
     for first, *_, last in pretraining.histories.values():
         assert last["loss"] < 0.9 * first["loss"]
+
+    # As if a researcher had edited the embedder's loss. A history holds its times, so one that is equal was loaded.
+    monkeypatch.setattr(
+        "facedi_tf.training.compact.pretraining.code_in",
+        lambda *places: code_in(*places) + "edited" * ("training/compact/identity.py" in places),
+    )
+    again = Pretraining(pretraining.config)
+    again.run()
+    retrained = {name for name, history in again.histories.items() if history != pretraining.histories[name]}
+    assert retrained == {"embedder", "finishing"}
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ def test_rap3df(data, recognizer):
     corpus = open_corpus("rap3df", data / "rap3df" / "original")
     parts = [embed_with(recognizer, corpus, select(corpus, name)) for name in ("near", "far")]
     near, far = (metrics.cmc(part.cosines())[0] for part in parts)
-    assert near > 0.85 and far > 0.64
+    assert near > 0.86 and far > 0.72
     calibration, _ = calibrate(parts, 0.001)
     assert calibration.threshold == pytest.approx(recognizer.calibration.threshold, abs=0.01)
 

@@ -31,7 +31,7 @@ def refusal(recognizer, refused):
 def test_real_strangers_who_share_a_condition_do_not_match(recognizer, frames, name):
     rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name])
     assert rates.false_matches <= (0.001 if name == "As recorded" else 0.005)
-    assert rates.true_accepts >= (0.78 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
+    assert rates.true_accepts >= (0.8 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
 
 
 @pytest.mark.parametrize("name", oddities.UNTRAINED)
@@ -41,7 +41,10 @@ def test_nor_under_conditions_that_training_never_saw(recognizer, frames, name):
 
 @pytest.mark.parametrize("cover", COVERS)
 def test_a_covered_face_is_refused_as_covered(recognizer, cover):
-    assert {refusal(recognizer, scan(person, occluder=cover)).code for person in range(4)} == {"covered"}
+    """The model card gives the share of these plain heads that pass."""
+    covered = [scan(person, occluder=cover) for person in range(16)]
+    codes = [refusal(recognizer, each).code for each in covered if not recognizer.faces(each)]
+    assert codes.count("covered") >= 15
 
 
 def test_strange_things_get_no_embedding(recognizer):

@@ -36,6 +36,25 @@ def carving(rng: Rng) -> list[Mesh]:
     return [replace(solid, vertices=solid.vertices * np.exp(relief - relief.mean(), dtype=np.float32).reshape(-1, 1))]
 
 
+def dummy(rng: Rng) -> list[Mesh]:
+    """An egg with a knob or two, or another thing, on a stand or on shoulders. Its outline is a person's."""
+    if rng.random() < 0.6:
+        radii = rng.uniform([55, 85, 55], [95, 150, 105])
+        head = [blob(0, radii, rng.uniform(0.7, 1.1), steps=25)]
+        for _ in range(rng.integers(1, 3)):
+            direction = rng.normal([0, -0.1, 1], [0.15, 0.35, 0])
+            knob = blob(0, rng.uniform(10, [28, 45, 40]), rng.uniform(0.5, 1.3), steps=9)
+            head.append(knob.moved(turn(0, rng.normal(0, 20)), radii * direction / np.linalg.norm(direction)))
+    else:
+        head = (ball, carving, toy, vessel)[rng.integers(4)](rng)
+    if rng.random() < 0.5:
+        stand = [part.moved(np.eye(3), [0, -20, 120]) for part in props.torso(rng)]
+    else:
+        stand = [blob([0, -rng.uniform(140, 220), 0], rng.uniform([60, 60, 60], [200, 90, 130]), rng.uniform(0.2, 1))]
+    rotation = turn(*rng.normal(0, [30, 15, 8]))
+    return [mesh.moved(rotation) for mesh in head + stand]
+
+
 def tube(rng: Rng) -> list[Mesh]:
     """A hose or cable along a closed wandering curve."""
     time = np.linspace(0, 2 * np.pi, 120)[:, None]

@@ -20,7 +20,7 @@ FRAME: Shapes = {"depth": (None, None), "intrinsics": (4,)}
 LENS_FRAME: Shapes = FRAME | {"distortion": (lens.COEFFICIENTS,)}
 PLACE: Shapes = {"place": (3,)}
 _ROUGHEST_MM, _ROUGHNESS_RAMP_MM = 2.2, 0.04  # past this, noise makes strangers alike
-_VERDICT_PRIOR = np.array([0, -2.0], np.float32)  # logits; masks are far rarer in use than in training
+_VERDICT_PRIOR = np.array([-3.0, -1.0], np.float32)  # logits: a false face costs more than a miss, and masks are rare
 
 
 @dataclass

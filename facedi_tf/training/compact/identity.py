@@ -13,20 +13,21 @@ from facedi_tf.training.loop import Batch, Figures
 _SCALE = 24.0  # of the cosines in a softmax
 _MARGIN = 0.1
 _RIVALS, _MOST_CODES = 1024, 8192
-_CENTRE_WEIGHT, _RANKING_WEIGHT = 1.5, 0.5
-_THRESHOLD, _THRESHOLD_SCALE = 0.5, 16.0
-_FALSE_MATCH_COST = 10.0  # over that of a miss
+_RANKING_WEIGHT, _THRESHOLD_SCALE = 0.5, 16.0
 _MOST_FIELD_MM, _MOST_PATCH_MM = 3.5, 14.0
 
 
-class Errors(NamedTuple):
-    """The shares of sites whose maps are given a smooth field, and a local swelling."""
+class Lesson(NamedTuple):
+    fields: float  # the share of sites whose maps are given a smooth field
+    patches: float  # and a local swelling
+    centre_weight: float
+    threshold: float
+    false_match_cost: float  # over that of a miss
 
-    fields: float
-    patches: float
 
-
-MANY_ERRORS, FEW_ERRORS = Errors(fields=0.25, patches=0.2), Errors(fields=0.1, patches=0.1)
+MAIN = Lesson(fields=0.25, patches=0.2, centre_weight=1.5, threshold=0.5, false_match_cost=10.0)
+# Centres teach quickly, but a door decides by pairs.
+FINISHING = Lesson(fields=0.1, patches=0.1, centre_weight=0.4, threshold=0.55, false_match_cost=20.0)
 
 
 class Learner(keras.Model):
@@ -51,25 +52,25 @@ class Learner(keras.Model):
         return self.centres_of(tf.gather(self._codes, tf.random.uniform((_RIVALS,), 0, len(self._codes), tf.int32)))
 
 
-def site_loss(learner: Learner, batch: Batch, errors: Errors) -> Figures:
+def site_loss(learner: Learner, batch: Batch, lesson: Lesson) -> Figures:
     sites, people, scans, *shape = batch["descriptor"].shape
     images, sizes = tf.reshape(batch["descriptor"], (sites, -1, *shape)), tf.reshape(batch["size"], (sites, -1))
-    embeddings = oddly_embedded(learner.compact, images, sizes, errors)
+    embeddings = oddly_embedded(learner.compact, images, sizes, lesson)
     centres = tf.repeat(learner.centres_of(tf.cast(batch["code"], tf.float32)), scans, 1)
     own = _SCALE * (tf.reduce_sum(embeddings * centres, -1) - _MARGIN)
     others = tf.reduce_logsumexp(_SCALE * tf.einsum("snd,rd->snr", embeddings, learner.rivals()), -1)
-    figures = pair_loss(embeddings, np.arange(sites * people * scans).reshape(sites, -1) // scans)
-    return figures | {"loss": figures["loss"] + _CENTRE_WEIGHT * tf.reduce_mean(tf.nn.softplus(others - own))}
+    figures = pair_loss(embeddings, np.arange(sites * people * scans).reshape(sites, -1) // scans, lesson)
+    return figures | {"loss": figures["loss"] + lesson.centre_weight * tf.reduce_mean(tf.nn.softplus(others - own))}
 
 
-def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor, errors: Errors) -> tf.Tensor:
+def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor, lesson: Lesson) -> tf.Tensor:
     """(sites, scans, ...) maps -> unit embeddings, after some sites are given an arbitrary error of their own."""
     sites, scans, *shape = images.shape
 
     def some(share: float) -> tf.Tensor:
         return tf.cast(tf.random.uniform((sites, 1, 1, 1)) < share, tf.float32)
 
-    shared = some(errors.fields) * smooth_fields(sites, _MOST_FIELD_MM) + some(errors.patches) * patches(
+    shared = some(lesson.fields) * smooth_fields(sites, _MOST_FIELD_MM) + some(lesson.patches) * patches(
         sites, _MOST_PATCH_MM
     )
     images = with_heights(tf.cast(images, tf.float32), shared[:, None])
@@ -79,7 +80,7 @@ def oddly_embedded(model: CompactModel, images: tf.Tensor, sizes: tf.Tensor, err
     return tf.reshape(tf.math.l2_normalize(features, 1), (sites, scans, -1))
 
 
-def pair_loss(embeddings: tf.Tensor, people: tf.Tensor | np.ndarray) -> Figures:
+def pair_loss(embeddings: tf.Tensor, people: tf.Tensor | np.ndarray, lesson: Lesson = MAIN) -> Figures:
     """A softmax over pairs, and one threshold for all of them. Strangers within a site weigh as much as the rest."""
     sites, scans, width = embeddings.shape
     embeddings, people = tf.reshape(embeddings, (-1, width)), tf.reshape(people, (-1,))
@@ -94,9 +95,9 @@ def pair_loss(embeddings: tf.Tensor, people: tf.Tensor | np.ndarray) -> Figures:
 
     strangers = tf.reduce_logsumexp(_SCALE * (cosines - 2 * same_person), 1, keepdims=True)
     ranking = mean(tf.nn.softplus(strangers - _SCALE * cosines), genuine)
-    excess = _THRESHOLD_SCALE * (cosines - _THRESHOLD)
+    excess = _THRESHOLD_SCALE * (cosines - lesson.threshold)
     false_matches = mean(tf.nn.softplus(excess), neighbours) + mean(tf.nn.softplus(excess), others)
-    deciding = mean(tf.nn.softplus(-excess), genuine) + _FALSE_MATCH_COST * false_matches
+    deciding = mean(tf.nn.softplus(-excess), genuine) + lesson.false_match_cost * false_matches
     accepted = tf.cast(excess > 0, tf.float32)
     return {
         "loss": _RANKING_WEIGHT * ranking + deciding,

@@ -11,7 +11,7 @@ from facedi_tf.synthesis.capture import capture, photograph
 from facedi_tf.synthesis.covers import COVERS, with_clinging_cloth
 from facedi_tf.synthesis.face_model import FaceModel
 from facedi_tf.synthesis.meshes import Mesh, turn
-from facedi_tf.synthesis.sites import Site, random_site, time_of_flight_site
+from facedi_tf.synthesis.sites import Site, door_site, random_site, time_of_flight_site
 from facedi_tf.training.compact.views import people
 
 Rng = np.random.Generator
@@ -29,6 +29,10 @@ def embedder_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[
 
 def ordinary_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
     return _sites(model, graph, rng, time_of_flight_site)
+
+
+def door_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    return _sites(model, graph, rng, door_site)
 
 
 def _sites(model: FaceModel, graph: LiteModel, rng: Rng, draw: Callable[[FaceModel, Rng], Site]) -> Iterator[Arrays]:
@@ -110,6 +114,8 @@ def verifier_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[
             views = [turn(roll=90), turn(roll=180), turn(180), turn(180, 0, 180)]
         elif kind < 0.25:
             points = _all_round(things.random_thing(rng), rng)
+        elif kind < 0.45:
+            points = photograph(things.dummy(rng), conditions, rng, np.zeros(3)).points
         else:
             points = photograph(things.random_thing(rng), conditions, rng, np.zeros(3)).points
         for view in views if len(points) else ():

@@ -18,8 +18,9 @@ class CompactRecipe:
     finder: Stage
     locator: Stage
     embedder: Stage
-    finishing: Stage  # of the embedder; its examples are ordinary sites, which the main stage sees too
+    finishing: Stage  # of the embedder; its examples are doors
     verifier: Stage
+    ordinary_sites: int  # which the embedder sees besides its stage's odd ones
 
 
 RECIPES = {
@@ -27,14 +28,16 @@ RECIPES = {
         finder=Stage(examples=2000, steps=400, batch_size=64),
         locator=Stage(examples=4000, steps=600, batch_size=64),
         embedder=Stage(examples=200, steps=250, batch_size=8, rate=3e-3),
-        finishing=Stage(examples=50, steps=25, batch_size=8, rate=1.5e-3),
+        finishing=Stage(examples=25, steps=25, batch_size=8, rate=1.5e-3),
         verifier=Stage(examples=1000, steps=250, batch_size=64),
+        ordinary_sites=50,
     ),
     "shipped": CompactRecipe(
         finder=Stage(examples=28_000, steps=7000, batch_size=64),
         locator=Stage(examples=64_000, steps=7000, batch_size=64),
-        embedder=Stage(examples=4300, steps=7500, batch_size=8, rate=3e-3),
-        finishing=Stage(examples=1700, steps=500, batch_size=8, rate=1.5e-3),
-        verifier=Stage(examples=12_000, steps=2500, batch_size=128),
+        embedder=Stage(examples=3600, steps=7000, batch_size=8, rate=3e-3),
+        finishing=Stage(examples=800, steps=750, batch_size=8, rate=1.5e-3),
+        verifier=Stage(examples=30_000, steps=5000, batch_size=128),
+        ordinary_sites=2400,
     ),
 }
