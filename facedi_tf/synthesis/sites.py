@@ -18,7 +18,7 @@ Rng = np.random.Generator
 _VARIETY = 1.2  # the world's faces vary more than those that a face model was fitted to
 _ODDITIES = {"size": 2, "focal": 3, "cover": 1.5, "worn": 1, "expression": 0.7, "pose": 0.7, "kin": 1.5, "fault": 7}
 _FAULT_ODDS = {"blur": 4, "noise": 3, "warp": 2}  # the others have 1
-_BLURRED_DOORS = 0.35
+_BLURRED_DOORS, _TIME_OF_FLIGHT_DOORS = 0.35, 0.75
 _HOW_MANY_ODDITIES = (0.42, 0.48, 0.1)  # none, one or two
 
 
@@ -70,8 +70,8 @@ def time_of_flight_site(model: FaceModel, rng: Rng) -> Site:
 
 def door_site(model: FaceModel, rng: Rng) -> Site:
     """People face one camera from one place, which makes strangers most alike. Some cameras smooth their frames."""
-    sensor = "time_of_flight" if rng.random() < 0.75 else random_conditions(rng).sensor
-    shared = {"seed": int(rng.integers(2**31)), "sensor": sensor, "same_sensor": True}
+    sensor = "time_of_flight" if rng.random() < _TIME_OF_FLIGHT_DOORS else random_conditions(rng).sensor
+    shared: dict[str, Any] = {"seed": int(rng.integers(2**31)), "sensor": sensor, "same_sensor": True}
     shared["distance"] = random_conditions(rng, sensor).distance
     shared["faults"] = ("blur",) if rng.random() < _BLURRED_DOORS else ()
     return Site(shared, facing_share=0.8)

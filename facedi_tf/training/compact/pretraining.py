@@ -89,13 +89,15 @@ class Pretraining:
         if not (graph := folder / "graph.tflite").exists():
             with replacing(graph) as path:
                 path.write_bytes(to_tflite(Pieces(CompactModel.from_arrays(self.model.arrays()))))
-        return rendered(source, count, self.config.face_model, graph, folder / source.__name__, self.config.seed)
+        shards = folder / str(count) / source.__name__
+        return rendered(source, count, self.config.face_model, graph, shards, self.config.seed)
 
     def _fit(self, name: str, network: keras.Model, objective: Callable, data: Arrays, stage: Stage) -> None:
         steps = min(stage.steps, _STEPS_PER_EPOCH)
         plan = loop.Plan(stage.steps // steps, steps, stage.batch_size, self.config.seed)
         loss_code = "training/compact/identity.py" if isinstance(network, Learner) else "training/compact/objectives.py"
-        self._lineage = digest(self._lineage, name, stage, code_in(loss_code, *_FITTING_CODE))
+        shapes = [values.shape for values in data.values()]
+        self._lineage = digest(self._lineage, name, stage, shapes, code_in(loss_code, *_FITTING_CODE))
         self.histories[name] = fit_with_muon(
             name, network, objective, data, plan, stage.rate, self.config, self._lineage
         )
