@@ -13,6 +13,7 @@ from facedi_tf.synthesis.capture import Conditions, random_conditions
 from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.face_model import EXPRESSIONS, FaceModel
 from facedi_tf.synthesis.faults import FAULTS
+from facedi_tf.synthesis.odds import pick
 
 Rng = np.random.Generator
 _VARIETY = 1.2  # the world's faces vary more than those that a face model was fitted to
@@ -52,7 +53,7 @@ class Site:
 def random_site(model: FaceModel, rng: Rng) -> Site:
     seed = int(rng.integers(2**31))
     site = Site({"seed": seed}, seed=seed)
-    oddities = [_pick(_ODDITIES, rng) for _ in range(rng.choice(3, p=_HOW_MANY_ODDITIES))]
+    oddities = [pick(_ODDITIES, rng) for _ in range(rng.choice(3, p=_HOW_MANY_ODDITIES))]
     if oddities or rng.random() < 0.4:
         site.shared.update(sensor=random_conditions(rng).sensor, same_sensor=rng.random() < 0.6)
         site = replace(site, facing_share=0.65 if oddities else 0.25)
@@ -91,13 +92,9 @@ def _with(site: Site, oddity: str, rng: Rng) -> Site:
     elif oddity == "expression":
         shared["expression"] = str(rng.choice(list(EXPRESSIONS)[1:]))
     elif oddity == "fault":
-        shared["faults"] = (*shared.get("faults", ()), _pick(dict.fromkeys(FAULTS, 1) | _FAULT_ODDS, rng))
+        shared["faults"] = (*shared.get("faults", ()), pick(dict.fromkeys(FAULTS, 1.0) | _FAULT_ODDS, rng))
     elif oddity == "pose":
         return replace(site, gaze=(rng.uniform(-70, 70) * rng.integers(2), rng.uniform(-40, 40)), facing_share=0.9)
     else:
         return replace(site, likeness=rng.uniform(0.15, 0.4))
     return site
-
-
-def _pick(odds: dict[str, Any], rng: Rng) -> str:
-    return str(rng.choice(list(odds), p=np.divide(list(odds.values()), sum(odds.values()))))

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from facedi_tf.synthesis import props
 from facedi_tf.synthesis.meshes import Mesh, blob, panel, rod, sheet, turn
+from facedi_tf.synthesis.odds import pick
 from facedi_tf.synthesis.sensors import waves
 
 Rng = np.random.Generator
@@ -159,5 +160,5 @@ _ODDS: dict[Callable[[Rng], list[Mesh]], float] = {
 
 def random_thing(rng: Rng) -> list[Mesh]:
     rotation = _any_turn(rng) if rng.random() < 0.3 else turn(*rng.normal(0, [25, 12, 10]))
-    kind = list(_ODDS)[rng.choice(len(_ODDS), p=np.divide(list(_ODDS.values()), sum(_ODDS.values())))]
+    kind = pick(_ODDS, rng)
     return [mesh.moved(rotation) for mesh in kind(rng)]
