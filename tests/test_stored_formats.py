@@ -11,6 +11,7 @@ from facedi_tf.bundles import Bundle
 from tests.galleries import FORMAT_1, another_model
 
 FORMAT_2 = FORMAT_1.with_name("format_2")
+SECOND_MODEL = FORMAT_1.with_name("second_model")  # gallery format 2, as release 0.2 writes it by default
 
 
 def test_a_format_1_gallery_opens_whole(tmp_path):
@@ -38,3 +39,13 @@ def test_format_1_bundles_open_whole(kind):
     bundle, expected = Bundle.load(FORMAT_1 / kind), json.loads((FORMAT_1 / "embeddings.json").read_text())[kind]
     assert Recognizer(bundle).embed(read_scan(FORMAT_1 / "probe.png")) @ expected > 0.999
     np.testing.assert_equal(keras_model(bundle).arrays(), bundle.weights())
+
+
+@pytest.mark.parametrize(("file", "rate"), [("with_crops.db", 0.001), ("without_crops.db", 0.0005)])
+def test_a_gallery_on_the_second_model_gives_its_old_answers(file, rate, tmp_path):
+    with Gallery.open(shutil.copy(SECOND_MODEL / file, tmp_path)) as gallery:
+        status = gallery.status()
+        assert (status.people, status.scans, status.adapted, status.false_match_rate) == (6, 17, "to the camera", rate)
+        assert [scan.kept for scan in gallery.scans()] == [file == "with_crops.db"] * 17
+        for probe, answer in json.loads((SECOND_MODEL / "answers.json").read_text("utf-8"))[file].items():
+            assert gallery.identify(read_scan(SECOND_MODEL / probe)).name == answer["name"]
