@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.timing import Row, duration, timed, versus
 from facedi_tf import Gallery, Recognizer
 from facedi_tf.recognition.gallery.store import Store
-from facedi_tf.recognition.scoring import Evidence, Frame
+from facedi_tf.recognition.scoring import Evidence, Observation
 from tests.faces import scan
 from tests.galleries import fill, unit_vectors
 
@@ -59,11 +59,11 @@ def _enrolling(gallery: Gallery, vectors: np.ndarray) -> Callable[[], object]:
 def rows(folder: Path) -> Iterator[Row]:
     recognizer, enrolments = Recognizer.load(), {}
     queries = unit_vectors(1, _QUERIES, recognizer)
-    probes = [Evidence([Frame(query)]) for query in queries]
+    probes = [Evidence([Observation(query)]) for query in queries]
     with Gallery.open(folder / "1000.db") as small, Gallery.open(folder / "1000000.db") as large:
         for count, gallery in ((1000, small), (1_000_000, large)):
             path, vectors = folder / f"{count}.db", unit_vectors(0, count, recognizer)
-            fill(path, {str(row): [Frame(vector)] for row, vector in enumerate(vectors)})
+            fill(path, {str(row): [Observation(vector)] for row, vector in enumerate(vectors)})
             vectors, adapt = _stored_templates(path)
             flat = faiss.IndexFlatIP(vectors.shape[1])
             flat.add(vectors)

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 from facedi_tf.errors import FacediError, ScanError
 
 if TYPE_CHECKING:
-    from facedi_tf.recognition import Gallery, Recognizer
+    from facedi_tf.door import Gallery
+    from facedi_tf.recognition import Recognizer
     from facedi_tf.scans import Camera, Scan, read_scan
     from facedi_tf.video import read_frames
 
 __all__ = ["Camera", "FacediError", "Gallery", "Recognizer", "Scan", "ScanError", "read_frames", "read_scan"]
 
 _HOMES = {
-    "Gallery": "recognition",
+    "Gallery": "door",
     "Recognizer": "recognition",
     "Camera": "scans",
     "Scan": "scans",

@@ -12,7 +12,7 @@ from facedi_tf.bundles import Bundle
 from facedi_tf.recognition.gallery import roster
 from facedi_tf.recognition.gallery.store import Store
 from facedi_tf.recognition.gallery.tables import Entry
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 from facedi_tf.recognition.scoring.evidence import unit
 from tests.faces import scan
 
@@ -38,7 +38,7 @@ def crowd(seed, people, recognizer, frames=1, noise=0.6):
     """Made-up people: each name's frames."""
     vectors = unit_vectors(seed, people * (frames + 1), recognizer).reshape(people, frames + 1, -1)
     seen = unit(vectors[:, :1] + np.float32(noise) * vectors[:, 1:])
-    return {f"<person {seed * 10_000 + row}>": list(map(Frame, theirs)) for row, theirs in enumerate(seen)}
+    return {f"<person {seed * 10_000 + row}>": list(map(Observation, theirs)) for row, theirs in enumerate(seen)}
 
 
 def fill(path, people):

@@ -16,7 +16,7 @@ from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.embedding import Embedded
 from facedi_tf.evaluation.thresholds import calibrate, describe
 from facedi_tf.recognition.recognizer import ServerError
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 from tests import faces
 
 THESIS = faces.ROOT / "tests" / "fixtures" / "format_1" / "thesis"
@@ -40,7 +40,7 @@ def embedded(seed, people=60, shared=0.0, profiles=6):
         for take, view in enumerate([FRONT, FRONT] + [PROFILE] * profiles):
             vector = identity + rng.normal(0, 0.4, 48) + shared * view[2]
             records.append(Record(f"{seed}/{person}/{take}", f"{seed}/{person}"))
-            frames[records[-1].key] = Frame(vector / np.linalg.norm(vector), view)
+            frames[records[-1].key] = Observation(vector / np.linalg.norm(vector), view)
     gallery = records[1 + profiles :: 2 + profiles]
     return Embedded(Split(str(seed), "", gallery, [r for r in records if r not in gallery]), frames, {})
 

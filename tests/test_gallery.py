@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
 from facedi_tf.bundles import Bundle
 from facedi_tf.recognition.gallery.store import Store
-from facedi_tf.recognition.scoring import Evidence, Frame, match_all
+from facedi_tf.recognition.scoring import Evidence, Observation, match_all
 from facedi_tf.recognition.scoring.evidence import fuse
 from tests.faces import scan
 from tests.galleries import FORMAT_1, another_model, crowd, fill, poses, unit_vectors
@@ -267,7 +267,10 @@ def test_a_gallery_answers_as_a_report_would(path, recognizer):
 def test_search_is_exact(tmp_path_factory, recognizer, seed, count, wanted):
     path = tmp_path_factory.mktemp("search") / "people.db"
     query, *vectors = unit_vectors(seed, count + 1, recognizer)
-    probe, people = Evidence([Frame(query)]), [(str(row), [Frame(vector)]) for row, vector in enumerate(vectors)]
+    probe, people = (
+        Evidence([Observation(query)]),
+        [(str(row), [Observation(vector)]) for row, vector in enumerate(vectors)],
+    )
     with Gallery.open(path) as gallery:
         for part in (people[: count - count // 50], people[count - count // 50 :]):  # the second is too few to refit
             fill(path, dict(part))

@@ -13,7 +13,7 @@ import pytest
 from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
 from facedi_tf.recognition.gallery import NotEnrolled
 from facedi_tf.recognition.gallery.crops import crop_of, scan_of
-from facedi_tf.recognition.scoring import Evidence, Frame
+from facedi_tf.recognition.scoring import Evidence, Observation
 from tests.faces import ROOT, save_frame, scan, shot
 from tests.galleries import FORMAT_1, another_model, crowd, fill, poses, unit_vectors, write_format_1
 
@@ -189,7 +189,7 @@ def test_a_damaged_scan_stops_searches_until_it_is_removed(path, first_model):
             with pytest.raises(FacediError, match=r"damaged embedding.*--scan (\d+)") as refusal:
                 gallery.identify(scan())
             gallery.remove_scan(int(str(refusal.value).split()[-1].strip("`")))
-        assert gallery.identify(Evidence([Frame(good)])).name == "Ada"
+        assert gallery.identify(Evidence([Observation(good)])).name == "Ada"
 
 
 def test_a_program_on_the_old_release_cannot_write_half_an_enrolment(path):

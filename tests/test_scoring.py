@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from facedi_tf import FacediError
 from facedi_tf.bundles import Calibration
-from facedi_tf.recognition.scoring import Evidence, Frame, Scorer, match_all
+from facedi_tf.recognition.scoring import Evidence, Observation, Scorer, match_all
 from facedi_tf.recognition.scoring.evidence import fuse, unit
 
 WIDTH = 40
@@ -29,7 +29,7 @@ class Camera:
         frames = []
         for yaw in np.radians(yaws or [0]):
             error = abs(yaw) * self.with_yaw + self.rng.normal(size=4) @ self.noise + 0.35 * self.people(1)[0]
-            frames.append(Frame(unit(person + self.offset + error), np.array([np.sin(yaw), 0, np.cos(yaw)]), 800))
+            frames.append(Observation(unit(person + self.offset + error), np.array([np.sin(yaw), 0, np.cos(yaw)]), 800))
         return Evidence(frames)
 
 
@@ -43,20 +43,22 @@ def rates(enrolling, door, people, yaws=(0,), strangers=300, calibration=CALIBRA
 
 def test_thirty_near_copies_are_one_look():
     front, side = Camera(0).people(2)
-    turned = Frame(side, np.array([0.5, 0, 0.87]))
-    copies = [Frame(unit(front + 0.1 * noise)) for noise in Camera(1).people(30)]
-    assert Evidence([*copies, turned]).embedding @ Evidence([Frame(front), turned]).embedding > 0.999
+    turned = Observation(side, np.array([0.5, 0, 0.87]))
+    copies = [Observation(unit(front + 0.1 * noise)) for noise in Camera(1).people(30)]
+    assert Evidence([*copies, turned]).embedding @ Evidence([Observation(front), turned]).embedding > 0.999
 
 
 def test_a_poor_frame_counts_for_less():
     good, poor = Camera(0).people(2)
-    fused = Evidence([Frame(good), Frame(poor, quality=0.3)]).embedding
+    fused = Evidence([Observation(good), Observation(poor, quality=0.3)]).embedding
     assert fused @ good > 0.99
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 2, 200]))
 def test_any_stream_takes_bounded_memory(seed, count):
-    frames = [Frame(vector, unit(vector[:3]), 500 + seed, abs(vector[3])) for vector in Camera(seed).people(count)]
+    frames = [
+        Observation(vector, unit(vector[:3]), 500 + seed, abs(vector[3])) for vector in Camera(seed).people(count)
+    ]
     evidence = Evidence(frames)
     assert evidence.frames == count and len(evidence.looks.rows) <= 48
     assert np.linalg.norm(evidence.embedding) == pytest.approx(1, abs=1e-5)

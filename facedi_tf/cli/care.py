@@ -10,8 +10,9 @@ from facedi_tf.cli import options
 from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit
 from facedi_tf.cli.options import chosen_model
+from facedi_tf.door import Gallery
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.gallery import Gallery, Status, StoredScan
+from facedi_tf.recognition.gallery import Status, StoredScan
 
 
 def register(commands: options.Commands) -> None:

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 from facedi_tf.cli import options
 from facedi_tf.cli.batch import report, show
 from facedi_tf.cli.console import Exit
+from facedi_tf.door import Gallery
 from facedi_tf.errors import ScanError
-from facedi_tf.recognition import Gallery
 from facedi_tf.scans import Scan, read_camera
 from facedi_tf.video.frames import USUAL_FPS
 from facedi_tf.video.read import is_camera, is_demo, read_frames

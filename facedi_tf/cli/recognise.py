@@ -11,8 +11,9 @@ from facedi_tf.cli import care, live, options
 from facedi_tf.cli.batch import Answer, each_scan, report, scan_paths, show
 from facedi_tf.cli.console import OUT_OF_MEMORY, Exit
 from facedi_tf.cli.options import chosen_model
+from facedi_tf.door import Gallery
 from facedi_tf.errors import FacediError, ScanError
-from facedi_tf.recognition import Gallery, Recognizer
+from facedi_tf.recognition import Recognizer
 from facedi_tf.recognition.gallery import Enrolment, Identification, PoorScans, Status, clean_name
 from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan, read_scan

@@ -13,7 +13,7 @@ from facedi_tf.evaluation.leaks import refuse_trained_probes
 from facedi_tf.evaluation.results import Results
 from facedi_tf.evaluation.scores import Scores
 from facedi_tf.recognition import Recognizer
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 from facedi_tf.recognition.scoring.evidence import FORWARD
 from facedi_tf.scans import Scan
 
@@ -25,16 +25,16 @@ def evaluate_bundle(recognizer: Recognizer, corpus: Corpus, split: Split) -> Res
 
 
 def embed_with(recognizer: Recognizer, corpus: Corpus, split: Split) -> Embedded:
-    def frame(scan: Scan) -> Frame:
+    def frame(scan: Scan) -> Observation:
         if scan.nose_tip is not None and not recognizer.model.finds_pose:
             with suppress(ScanError):
                 return analysed(scan)
-            return Frame(recognizer.embed(scan))  # the landmark will do where the locator sees no face
+            return Observation(recognizer.embed(scan))  # the landmark will do where the locator sees no face
         return analysed(scan)
 
-    def analysed(scan: Scan) -> Frame:
+    def analysed(scan: Scan) -> Observation:
         face = recognizer.analyse(scan)
-        return Frame(face.embedding, face.view, face.distance, face.quality)
+        return Observation(face.embedding, face.view, face.distance, face.quality)
 
     refuse_trained_probes(recognizer.bundle, corpus, split)
     return embed_split(frame, corpus, split)

@@ -17,7 +17,7 @@ from facedi_tf.evaluation.embedding import angles_of, embed_split
 from facedi_tf.evaluation.report import write_report
 from facedi_tf.evaluation.results import SAVED, Results
 from facedi_tf.recognition import Recognizer
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 from facedi_tf.scans import Scan
 
 Method = Callable[[Scan], Any] | Recognizer | str | Path
@@ -95,7 +95,7 @@ def _picked(saved: Results, run: Path, pick: str) -> Results:
 def _of_function(name: str, function: Callable[[Scan], Any], corpus: Corpus, split: Split) -> Results:
     lengths: set[int] = set()
 
-    def frame(scan: Scan) -> Frame:
+    def frame(scan: Scan) -> Observation:
         vector = function(scan)
         if vector is not None and (np.asarray(vector).dtype.kind not in "biuf" or np.size(vector) < 2):
             raise FacediError(f"{scan.source}: {name!r} must return a vector of numbers, got {type(vector).__name__}")

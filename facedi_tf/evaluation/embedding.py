@@ -15,7 +15,7 @@ from facedi_tf.corpora import Corpus, Record, Split
 from facedi_tf.corpora.corpus import unreadable
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.scores import Scores
-from facedi_tf.recognition.scoring import Evidence, Frame, match_all
+from facedi_tf.recognition.scoring import Evidence, Observation, match_all
 from facedi_tf.recognition.thesis_model import locate
 from facedi_tf.scans import Scan
 
@@ -52,7 +52,7 @@ class Answers(NamedTuple):
 @dataclass(frozen=True)
 class Embedded:
     split: Split
-    frames: dict[str, Frame]  # by record key; a scan that failed has none
+    frames: dict[str, Observation]  # by record key; a scan that failed has none
     failures: dict[str, str]
     milliseconds: float | None = None  # the median for a scan
 
@@ -97,8 +97,10 @@ class Embedded:
         return usable(list(enrolled.values())), usable(sets), scores
 
 
-def embed_split(method: Callable[[Scan], Frame], corpus: Corpus, split: Split, threads: int | None = None) -> Embedded:
-    def timed(record: Record) -> tuple[Frame, float]:
+def embed_split(
+    method: Callable[[Scan], Observation], corpus: Corpus, split: Split, threads: int | None = None
+) -> Embedded:
+    def timed(record: Record) -> tuple[Observation, float]:
         scan = corpus.read(record).scan
         start = time.perf_counter()
         return method(scan), time.perf_counter() - start

@@ -11,7 +11,7 @@ from facedi_tf.errors import FacediError, ScanError, first_line
 from facedi_tf.evaluation.embedding import Embedded
 from facedi_tf.evaluation.results import Results
 from facedi_tf.evaluation.scores import Scores
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 from facedi_tf.scans import tables
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".npz")
@@ -33,13 +33,13 @@ def read_results(path: Path, corpus: Corpus, split: Split) -> Results:
         raise FacediError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def unit_frame(vector: object) -> Frame:
+def unit_frame(vector: object) -> Observation:
     """Raises `ScanError` for None, NaN or zeros, which is how a method says that a scan failed."""
     values = np.asarray(np.nan if vector is None else vector, np.float64).ravel()
     length = np.linalg.norm(values)
     if not 0 < length < np.inf:
         raise ScanError("the method gave no vector for it")
-    return Frame((values / length).astype(np.float32))
+    return Observation((values / length).astype(np.float32))
 
 
 def _top(path: Path) -> list[str]:

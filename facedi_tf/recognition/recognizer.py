@@ -12,7 +12,7 @@ from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.model import Graph, model_of
-from facedi_tf.recognition.scoring import Evidence, Frame, Seen
+from facedi_tf.recognition.scoring import Evidence, Observation, Seen
 from facedi_tf.recognition.scoring.strangers import pair_threshold
 from facedi_tf.scans import Scan
 
@@ -141,7 +141,7 @@ class Recognizer:
         except ScanError:
             if self.model.finds_pose or isinstance(item, Face) or item.nose_tip is None:
                 raise
-            return Frame(self.embed(item))  # a thesis model needs only the landmark
+            return Observation(self.embed(item))  # a thesis model needs only the landmark
 
     def _is_foreign(self, face: object) -> bool:
         """An old gallery keeps an old model, and must not be fooled by a face that the shipped one embedded."""

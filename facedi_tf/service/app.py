@@ -8,7 +8,7 @@ from fastapi import Depends, FastAPI, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
-from facedi_tf.recognition import Gallery
+from facedi_tf.door import Gallery
 from facedi_tf.service.door import Door, Signal
 from facedi_tf.service.door_routes import door_routes
 from facedi_tf.service.gallery_routes import gallery_routes

@@ -9,8 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from facedi_tf.door import Gallery
 from facedi_tf.errors import FacediError, first_line
-from facedi_tf.recognition import Face, Gallery
+from facedi_tf.recognition import Face
 from facedi_tf.recognition.live import Advice, Guide, Visit, Watcher
 from facedi_tf.recognition.live.log import Entry
 from facedi_tf.scans import Scan

@@ -12,8 +12,9 @@ from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from facedi_tf.door import Gallery
 from facedi_tf.errors import ScanError
-from facedi_tf.recognition import Face, Gallery
+from facedi_tf.recognition import Face
 from facedi_tf.recognition.gallery import clean_name
 from facedi_tf.recognition.live.log import Entry
 from facedi_tf.scans import Camera

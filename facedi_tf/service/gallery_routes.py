@@ -9,7 +9,7 @@ import anyio
 from fastapi import APIRouter, File, Form, Query, UploadFile
 from pydantic import BaseModel, Field
 
-from facedi_tf.recognition import Gallery
+from facedi_tf.door import Gallery
 from facedi_tf.recognition.gallery import NotEnrolled, clean_name
 from facedi_tf.service.door import Door
 from facedi_tf.service.problems import Refusal

@@ -13,8 +13,8 @@ from urllib.parse import quote
 import python_multipart  # noqa: F401  (FastAPI would only miss it later)
 import uvicorn
 
+from facedi_tf.door import Gallery
 from facedi_tf.errors import FacediError, first_line
-from facedi_tf.recognition import Gallery
 from facedi_tf.recognition.live.log import Entry
 from facedi_tf.service.app import make_app
 from facedi_tf.service.door import Door, Source

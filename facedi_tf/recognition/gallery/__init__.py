@@ -1,7 +1,7 @@
 """Enrolled people in one file, and "who is this?"."""
 
 from facedi_tf.recognition.gallery.enrolment import Enrolment, PoorScans
-from facedi_tf.recognition.gallery.gallery import Gallery
+from facedi_tf.recognition.gallery.gallery import Roster
 from facedi_tf.recognition.gallery.names import BadName, NotEnrolled, clean_name
 from facedi_tf.recognition.gallery.search import Candidate, Identification
 from facedi_tf.recognition.gallery.status import Status, StoredScan
@@ -10,7 +10,7 @@ __all__ = [
     "BadName",
     "Candidate",
     "Enrolment",
-    "Gallery",
+    "Roster",
     "Identification",
     "NotEnrolled",
     "PoorScans",

@@ -14,7 +14,7 @@ from facedi_tf.recognition.gallery.crops import crop_of
 from facedi_tf.recognition.gallery.search import Search
 from facedi_tf.recognition.gallery.tables import Entry
 from facedi_tf.recognition.recognizer import Frames, Recognizer, each_of, several_people
-from facedi_tf.recognition.scoring import Evidence, Frame, clearly_differ
+from facedi_tf.recognition.scoring import Evidence, Observation, clearly_differ
 
 _REPEATED = 0.9995  # the cosine of one scan with itself, after another format or another machine
 _STRANGERS_SPREADS = 1  # a score this near to the strangers' mean is theirs
@@ -62,8 +62,8 @@ def examine(recognizer: Recognizer, name: str, frames: Frames, keep_scans: bool)
     return entries, [error for error in errors if error.code != "turned"]
 
 
-def frame_of(face: Face) -> Frame:
-    return Frame(face.embedding, face.view, face.distance, face.quality)
+def frame_of(face: Face) -> Observation:
+    return Observation(face.embedding, face.view, face.distance, face.quality)
 
 
 def evidence_of(entries: Iterable[Entry]) -> Evidence:

@@ -1,12 +1,12 @@
 """The gallery as its users see it."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.bundles.calibration import check_rate
@@ -21,10 +21,7 @@ from facedi_tf.recognition.gallery.status import Status, StoredScan, status_of, 
 from facedi_tf.recognition.gallery.store import Store
 from facedi_tf.recognition.gallery.tables import State, Tables
 from facedi_tf.recognition.recognizer import Frames, Recognizer, Shown
-from facedi_tf.scans import Camera, Scan, read_scan
-
-if TYPE_CHECKING:
-    from facedi_tf.recognition.live import Visit
+from facedi_tf.scans import Camera, read_scan
 
 Model = Recognizer | str | Path | None
 Answer = TypeVar("Answer")
@@ -34,7 +31,7 @@ class _ModelChanged(FacediError):
     """Another process upgraded the gallery while frames were being embedded."""
 
 
-class Gallery:
+class Roster:
     """People's embeddings in one file. Several threads and processes may use it at once."""
 
     def __init__(self, store: Store, asked: Recognizer | None) -> None:
@@ -52,7 +49,7 @@ class Gallery:
         keep_scans: bool | None = None,
         false_match_rate: float | None = None,
         create: bool = True,
-    ) -> "Gallery":
+    ) -> Self:
         """Open or create a gallery. It uses the model that it was made with; `model` picks a new one's.
 
         A `false_match_rate`, and the calibration of a `model` that was calibrated anew, are stored in the gallery.
@@ -133,12 +130,6 @@ class Gallery:
 
         return self._with_the_model(attempt, scan)
 
-    def watch(self, frames: Iterable[Scan], **options: Any) -> Iterator["Visit"]:
-        """One `Visit` each time that someone comes by."""
-        from facedi_tf.recognition.live import watch
-
-        return watch(self, frames, **options)
-
     def names(self) -> list[str]:
         return list(self.scan_counts())
 
@@ -215,7 +206,7 @@ class Gallery:
     def close(self) -> None:
         self._store.close()
 
-    def __enter__(self) -> "Gallery":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -11,7 +11,7 @@ from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery import roster
 from facedi_tf.recognition.gallery.tables import Entry, create_tables, read_bundle
-from facedi_tf.recognition.scoring import Frame
+from facedi_tf.recognition.scoring import Observation
 
 FIRST_MODEL = "7f816c65962d918608c67f73ffa142e0535fd1c09a33163f8117c26c856a942e"
 FIRST_CALIBRATION = Calibration(0.5894545000014891, 0.17739564180374146, 0.001)
@@ -42,7 +42,7 @@ def _entries(db: sqlite3.Connection, damaged: list[int]) -> Iterator[Entry]:
         with np.errstate(all="ignore"):
             if name is None or not abs(embedding @ embedding - 1) < _LENGTH_TOLERANCE:
                 damaged.append(scan_id)
-        yield Entry(name or "", Frame(embedding), id=scan_id)
+        yield Entry(name or "", Observation(embedding), id=scan_id)
 
 
 def _mended(bundle: Bundle) -> Bundle:

@@ -19,7 +19,7 @@ import numpy as np
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.scoring import Frame, Scorer
+from facedi_tf.recognition.scoring import Observation, Scorer
 from facedi_tf.recognition.scoring.adaptation import Adaptation
 from facedi_tf.recognition.scoring.trial import Trial
 
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     """One stored scan."""
 
     name: str
-    frame: Frame
+    frame: Observation
     enrolled: str | None = None  # an ISO time; format 1 kept none
     file: str | None = None
     crop: bytes | None = None
@@ -122,7 +122,9 @@ class Tables:
         for scan_id, owner, embedding, pose, checksum, *details in rows:
             if _intact(owner, embedding, pose, checksum):
                 *view, distance, quality = _POSE.unpack(pose)
-                frame = Frame(np.frombuffer(embedding, "<f4"), np.array(view, np.float32), distance or None, quality)
+                frame = Observation(
+                    np.frombuffer(embedding, "<f4"), np.array(view, np.float32), distance or None, quality
+                )
                 enrolled, file, crop = details
                 yield Entry(owner.decode(), frame, enrolled, file, crop, scan_id)
             elif damaged is None:

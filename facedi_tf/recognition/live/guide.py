@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from facedi_tf.errors import Code, ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.gallery import Enrolment, Gallery, clean_name
+from facedi_tf.recognition.gallery import Enrolment, Roster, clean_name
 from facedi_tf.recognition.live.track import Sighting, Track
 from facedi_tf.recognition.live.tracker import Tracker
 from facedi_tf.recognition.scoring import Evidence
@@ -66,7 +66,7 @@ class Advice:
 
 
 def guided_enrolment(
-    gallery: Gallery, name: str, frames: Iterable[Scan], timeout: float = TIMEOUT_SECONDS, force: bool = False
+    gallery: Roster, name: str, frames: Iterable[Scan], timeout: float = TIMEOUT_SECONDS, force: bool = False
 ) -> Iterator[Advice]:
     """Advice each time that it changes. The last is `done`, once they are enrolled; otherwise `ScanError` is raised."""
     name, tracker = clean_name(name), Tracker(gallery.recognizer)
@@ -148,7 +148,7 @@ class Guide:
             code, _TEXTS[code], {pose: self._sitting.progress(pose) if self._sitting else 0 for pose in POSES}
         )
 
-    def enroll(self, gallery: Gallery, name: str, force: bool = False) -> Advice:
+    def enroll(self, gallery: Roster, name: str, force: bool = False) -> Advice:
         if not self._is_done:
             self._set_aside()
             self._sitting = None if self._earlier_differ else self._earlier

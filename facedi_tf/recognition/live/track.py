@@ -13,7 +13,7 @@ import numpy as np
 
 from facedi_tf.bundles.calibration import FALSE_MATCH_RATE, Calibration
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.scoring import Evidence, Frame
+from facedi_tf.recognition.scoring import Evidence, Observation
 
 NEAR_MM = 800  # a depth camera's errors grow with the square of the distance beyond about this
 FRAMES_TO_COUNT = 3  # fewer are a flicker
@@ -47,7 +47,7 @@ class Bars(NamedTuple):
 class Sighting(NamedTuple):
     """A face at a moment, without its scan."""
 
-    frame: Frame
+    frame: Observation
     time: float
     worth: float
     weighted: np.ndarray  # the embedding, times its worth
@@ -56,7 +56,7 @@ class Sighting(NamedTuple):
 
     @classmethod
     def of(cls, face: Face, time: float) -> "Sighting":
-        frame = Frame(face.embedding, face.view, face.distance, face.quality)
+        frame = Observation(face.embedding, face.view, face.distance, face.quality)
         facing, nearness = float(frame.view[2]), min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
         worth = max(face.quality * max(facing, _PROFILE_WORTH) * nearness, 1e-3)
         rank = math.log2(worth) + time / _HALF_LIFE_SECONDS

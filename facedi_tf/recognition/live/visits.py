@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from facedi_tf.recognition.gallery import Gallery, Identification
+from facedi_tf.recognition.gallery import Identification, Roster
 from facedi_tf.recognition.live.searches import Searches
 from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, Track
 from facedi_tf.recognition.live.tracker import Tracker
@@ -27,7 +27,7 @@ class Visit:
         return self.name is not None
 
 
-def watch(gallery: Gallery, frames: Iterable[Scan]) -> Iterator[Visit]:
+def watch(gallery: Roster, frames: Iterable[Scan]) -> Iterator[Visit]:
     """A visit as soon as someone is named, or when a stranger leaves."""
     watcher = Watcher(gallery)
     try:
@@ -48,7 +48,7 @@ class _Inquiry:
 class Watcher:
     """`watch`, one frame at a time, for a program that also shows who is in view."""
 
-    def __init__(self, gallery: Gallery) -> None:
+    def __init__(self, gallery: Roster) -> None:
         self.tracker = Tracker(gallery.recognizer)
         self._gallery = gallery
         self._inquiries: dict[Track, _Inquiry] = {}

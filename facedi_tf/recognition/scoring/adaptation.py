@@ -79,11 +79,19 @@ def _within_people(people: Sequence[Looks], width: int) -> tuple[np.ndarray, np.
     deviations = np.vstack([person.deviations for person in people]).astype(float)
     errors, poses = deviations[:, :width], deviations[:, width:]
     slopes = np.linalg.solve(poses.T @ poses + _RIDGE * np.eye(POSE_TERMS), poses.T @ errors)
-    variances, directions = _principal(errors - poses @ slopes)
-    typical = np.square(variances).sum() / (variances.sum() + _TINY) + _TINY  # unmoved by unused dimensions
     shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_PEOPLE / sum(person.variety for person in people)
+    return slopes, *whitening(errors - poses @ slopes, shrinkage)
+
+
+def whitening(errors: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+    """Directions and gauges, such that `x - x @ gauges.T @ directions` plays down what varies among `errors`' rows.
+
+    `shrinkage` is added to each variance first, in units of a typical direction's.
+    """
+    variances, directions = _principal(errors)
+    typical = np.square(variances).sum() / (variances.sum() + _TINY) + _TINY  # unmoved by unused dimensions
     damping = 1 - 1 / np.sqrt(1 + variances / (typical * shrinkage))
-    return slopes, directions, damping[:, None] * directions
+    return directions, damping[:, None] * directions
 
 
 def _principal(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

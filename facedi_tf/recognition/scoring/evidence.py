@@ -39,7 +39,7 @@ class Seen(Protocol):
     def quality(self) -> float: ...
 
 
-class Frame(NamedTuple):
+class Observation(NamedTuple):
     """A `Face` without its scan. The defaults suit a method that gives only a vector."""
 
     embedding: np.ndarray  # of unit length
