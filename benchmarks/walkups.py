@@ -72,7 +72,7 @@ class Cast:
             paths.append([*waiting, Pose(leaves + 0.1, away=away + 450), *own])
         numbers = [next(self.strangers) if person is None else person for person in people]
         names = [None if person is None else str(person) for person in people]
-        return Scene(kind, WALKING_FPS, list(map(self.walker, numbers, paths)), names, clear_from)
+        return Scene(kind, WALKING_FPS, list(map(self.walker, numbers, paths, strict=False)), names, clear_from)
 
     def lingerer(self) -> Scene:
         start, arrived, leaving, gone = walk_up(stay=60)

@@ -28,7 +28,7 @@ class ScanError(FacediError):
         self.source = source
         self.code = code
 
-    def about(self, source: str) -> "ScanError":
+    def about(self, source: str) -> ScanError:
         """The same error, naming the file that it is about."""
         return ScanError(self.cause, source, self.code)
 

@@ -38,7 +38,7 @@ class Bundle:
     trained_on: tuple[str, ...] = field(default=(), repr=False)  # the scans' marks, from corpora/marks.py
 
     @classmethod
-    def of(cls, kind: str, settings: dict[str, Any], tflite: bytes) -> "Bundle":
+    def of(cls, kind: str, settings: dict[str, Any], tflite: bytes) -> Bundle:
         return cls(kind, settings, _digest(tflite, _canonical([kind, settings])), tflite=tflite)
 
     @property
@@ -60,7 +60,7 @@ class Bundle:
         return json.dumps(content | {"checksum": _digest(_canonical(content))}, indent=2) + "\n"
 
     @classmethod
-    def parse(cls, manifest: str | bytes, tflite: bytes | None, source: object) -> "Bundle":
+    def parse(cls, manifest: str | bytes, tflite: bytes | None, source: object) -> Bundle:
         try:
             content = json.loads(manifest)
             if content["format_version"] > FORMAT_VERSION:
@@ -83,7 +83,7 @@ class Bundle:
         return replace(bundle, tflite=tflite)
 
     @classmethod
-    def load(cls, folder: str | Path | None = None) -> "Bundle":
+    def load(cls, folder: str | Path | None = None) -> Bundle:
         """From the folder of a bundle, a training run or an export, or from one TFLite file of an export.
 
         None and "pretrained" mean the shipped compact model; "cabnet_c" and "cabnet_fe", the shipped CABNets.
@@ -108,14 +108,14 @@ class Bundle:
         except Exception as error:  # whatever zipfile and NumPy make of a damaged file
             raise FacediError(f"{self.folder}: cannot read {_WEIGHTS} ({first_line(error)})") from None
 
-    def save(self, folder: Path, weights: dict[str, np.ndarray]) -> "Bundle":
+    def save(self, folder: Path, weights: dict[str, np.ndarray]) -> Bundle:
         """Returns the bundle as it would load from `folder`."""
         content = io.BytesIO()
         is_rounded = any(array.dtype == np.int8 for array in weights.values())  # floats hardly compress
         (np.savez_compressed if is_rounded else np.savez)(content, **weights)  # type: ignore[arg-type]
         return self._write(folder, content.getvalue())
 
-    def copy_to(self, folder: Path) -> "Bundle":
+    def copy_to(self, folder: Path) -> Bundle:
         """Save a loaded bundle elsewhere, as after a new threshold. An export has no weights to take along."""
         has_weights = self.folder is not None and (self.folder / _WEIGHTS).exists()
         return self._write(folder, self._weights_file() if has_weights else None)
@@ -138,7 +138,7 @@ class Bundle:
             raise FacediError(f"{self.folder}: {_WEIGHTS} is damaged, or holds another model's weights")
         return content
 
-    def _write(self, folder: Path, weights: bytes | None) -> "Bundle":
+    def _write(self, folder: Path, weights: bytes | None) -> Bundle:
         """Every file is written before any takes its place, so a full disk leaves the old bundle whole."""
         assert self.tflite is not None
         saved = replace(self, folder=folder, files=self.files | ({_WEIGHTS: _digest(weights)} if weights else {}))

@@ -24,7 +24,7 @@ class Calibration:
     false_match_rate: float
 
     @classmethod
-    def fit(cls, impostor_scores: np.ndarray, false_match_rate: float = FALSE_MATCH_RATE) -> "Calibration":
+    def fit(cls, impostor_scores: np.ndarray, false_match_rate: float = FALSE_MATCH_RATE) -> Calibration:
         """The stricter of the scores' own quantile and the normal tail, which reaches past the pairs at hand."""
         check_rate(false_match_rate)
         if len(impostor_scores) < _FEWEST_PAIRS:
@@ -53,7 +53,7 @@ class Calibration:
         """Each person is one more chance of a false match, so a larger gallery needs a higher score."""
         return math.tanh(self.centre + reach(self.spread, self.pair_rate(gallery_size)))
 
-    def at_rate(self, false_match_rate: float) -> "Calibration":
+    def at_rate(self, false_match_rate: float) -> Calibration:
         """The same impostor scores, cut at another rate."""
         if false_match_rate == self.false_match_rate:
             return self
@@ -66,7 +66,7 @@ class Calibration:
         try:
             mean = math.atanh(self.threshold) - self.spread * _deviations(self.false_match_rate / _MARGIN)
             possible = 0 < self.false_match_rate < 0.5 and self.spread > 0 and mean > -self.spread
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             possible = False
         if not possible:
             raise FacediError(f"{source}: the threshold is damaged ({self}); restore the file, or calibrate again")

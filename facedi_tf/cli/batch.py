@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from facedi_tf.cli.console import OUT_OF_MEMORY, Exit, complain, printable
 from facedi_tf.errors import ScanError
@@ -14,7 +14,6 @@ from facedi_tf.files import files_under
 from facedi_tf.scans import Scan, is_scan_file, read_scan
 
 Answer = tuple[dict[str, Any], str, bool]  # as JSON, as text, and whether it is a yes
-Item = TypeVar("Item")
 _FEWEST_FOR_A_BAR = 3
 
 
@@ -23,7 +22,7 @@ def show(arguments: Namespace, fields: dict[str, Any], *lines: str) -> None:
     write(json.dumps(fields) if arguments.json else "\n".join(map(printable, lines)))
 
 
-def with_progress(scans: Sequence[Item]) -> Iterable[Item]:
+def with_progress[Item](scans: Sequence[Item]) -> Iterable[Item]:
     """A bar on a terminal, for a batch. tqdm would take a tenth of one scan's whole command to import."""
     if len(scans) < _FEWEST_FOR_A_BAR or not sys.stderr.isatty():
         return scans

@@ -119,14 +119,14 @@ def serve(arguments: Namespace) -> int:
     return Exit.OK
 
 
-def _frames(arguments: Namespace, source: str, on_error: Callable[[ScanError], object]) -> Generator[Scan, None, None]:
+def _frames(arguments: Namespace, source: str, on_error: Callable[[ScanError], object]) -> Generator[Scan]:
     logging.basicConfig(format="facedi: %(message)s")  # for an unplugged camera
     return read_frames(
         source, arguments.camera, arguments.units, fps=arguments.fps, topic=arguments.topic, on_error=on_error
     )
 
 
-def _log(arguments: Namespace, entry: "Entry") -> None:
+def _log(arguments: Namespace, entry: Entry) -> None:
     visit = entry.visit
     why = "nobody is enrolled" if visit.score is None else f"score {visit.score:.3f}, threshold {visit.threshold:.3f}"
     when = f"{entry.time:%Y-%m-%d %H:%M:%S}" if is_camera(arguments.source) else f"{visit.arrived:.1f} s"

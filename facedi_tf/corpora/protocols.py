@@ -45,7 +45,7 @@ class Split:
             groups.setdefault(name, []).append(record)
         return groups
 
-    def only(self, people: set[str]) -> "Split":
+    def only(self, people: set[str]) -> Split:
         gallery, probes = ([r for r in part if r.subject in people] for part in (self.gallery, self.probes))
         return replace(self, gallery=gallery, probes=probes)
 

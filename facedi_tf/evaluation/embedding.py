@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -19,11 +19,8 @@ from facedi_tf.recognition.scoring import Evidence, Observation, match_all
 from facedi_tf.recognition.thesis_model import locate
 from facedi_tf.scans import Scan
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
-
-def in_parallel(
+def in_parallel[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item], title: str, threads: int | None = None
 ) -> Iterator[Outcome | ScanError]:
     """Each item's outcome in order, or the reason that its scan failed. Any other error, a server's too, ends it."""

@@ -27,7 +27,7 @@ class Draws(NamedTuple):
     def interval(self) -> list[float]:
         return [float(np.percentile(self.low, 2.5)), float(np.percentile(self.high, 97.5))]
 
-    def minus(self, other: "Draws") -> "Draws":
+    def minus(self, other: Draws) -> Draws:
         return Draws(self.low - other.high, self.high - other.low)
 
 

@@ -40,7 +40,7 @@ class Results:
             np.savez(partial, about=json.dumps(about), **arrays)
 
     @classmethod
-    def load(cls, folder: Path, tested: str) -> "Results | None":
+    def load(cls, folder: Path, tested: str) -> Results | None:
         """None unless the folder holds a finished run on the same split."""
         if not (folder / SAVED).exists():
             return None

@@ -20,7 +20,7 @@ class Scores:
     @classmethod
     def cosine(
         cls, probes: np.ndarray, probe_subjects: Sequence[str], gallery: np.ndarray, gallery_subjects: Sequence[str]
-    ) -> "Scores":
+    ) -> Scores:
         """Between feature vectors, where a row of NaN is a scan that failed."""
         unit_probes, unit_gallery = (v / (np.linalg.norm(v, axis=1, keepdims=True) + 1e-12) for v in (probes, gallery))
         matrix = np.nan_to_num(unit_probes @ unit_gallery.T, copy=False, nan=-np.inf)
@@ -45,7 +45,7 @@ class Scores:
         return self.matrix[self.is_impostor]
 
     @cached_property
-    def by_person(self) -> "Scores":
+    def by_person(self) -> Scores:
         """One column for each person, holding their best entry: nearest-neighbour matching."""
         order = np.argsort(self.gallery_subjects, kind="stable")
         people, starts = np.unique(self.gallery_subjects[order], return_index=True)
@@ -53,7 +53,7 @@ class Scores:
             return self
         return Scores(np.maximum.reduceat(self.matrix[:, order], starts, axis=1), self.probe_subjects, people)
 
-    def in_sets(self, split: Split) -> "Scores":
+    def in_sets(self, split: Split) -> Scores:
         """For a method that gives only scores, a set of frames scores the mean of its usable ones."""
         if len(self.matrix) == len(split.probe_sets):
             return self

@@ -23,7 +23,7 @@ class _Condition(NamedTuple):
     subjects: np.ndarray
     cosines: np.ndarray
 
-    def among(self, people: np.ndarray) -> "_Condition":
+    def among(self, people: np.ndarray) -> _Condition:
         inside = np.flatnonzero(np.isin(self.subjects, people))
         return _Condition(self.name, self.subjects[inside], self.cosines[inside][:, inside])
 

@@ -56,7 +56,7 @@ class ThesisModel:
     networks: dict[str, keras.Model]
 
     @classmethod
-    def from_arrays(cls, settings: dict[str, Any], arrays: dict[str, Any]) -> "ThesisModel":
+    def from_arrays(cls, settings: dict[str, Any], arrays: dict[str, Any]) -> ThesisModel:
         architecture = Architecture(**settings["architecture"])
         networks = {name: architecture.build(name, settings["classes"]) for name in settings["descriptors"]}
         weights.restore(networks, arrays)

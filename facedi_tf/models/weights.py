@@ -32,5 +32,5 @@ def restore(networks: dict[str, keras.Model], arrays: dict[str, np.ndarray]) -> 
         try:
             keys = [f"{name}.{index}" for index in range(len(network.weights))]
             network.set_weights([arrays[key].astype(np.float32) * arrays.get(f"{key}.step", 1) for key in keys])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise FacediError(f"the bundle's weights do not fit the {name} network that was asked for") from None

@@ -43,14 +43,14 @@ class Recognizer:
         self.model = model_of(bundle, graph or LiteModel(bundle.tflite))
 
     @classmethod
-    def load(cls, bundle_folder: str | Path | None = None) -> "Recognizer":
+    def load(cls, bundle_folder: str | Path | None = None) -> Recognizer:
         """The shipped model, or the bundle in a folder."""
         return cls(Bundle.load(bundle_folder))
 
     @classmethod
     def connect(
         cls, address: str, model_name: str = "facedi", timeout: float = 10.0, tls: bool | str | Path | None = None
-    ) -> "Recognizer":
+    ) -> Recognizer:
         """A model on TensorFlow Serving at `host:port`. `timeout` is each call's deadline in seconds.
 
         `tls` is True, False or a CA certificate file. By default it is on for every host but this one.
@@ -70,7 +70,7 @@ class Recognizer:
         self.bundle.calibration.check(self.bundle.folder or "the model")
         return self.bundle.calibration
 
-    def calibrated(self, calibration: Calibration) -> "Recognizer":
+    def calibrated(self, calibration: Calibration) -> Recognizer:
         """The same running model, with another threshold."""
         if calibration == self.bundle.calibration:
             return self

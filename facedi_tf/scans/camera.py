@@ -62,7 +62,7 @@ class Camera:
     def intrinsics(self) -> np.ndarray:
         return np.array([self.fx, self.fy, self.ppx, self.ppy], np.float32)
 
-    def resized(self, width: int, height: int) -> "Camera":
+    def resized(self, width: int, height: int) -> Camera:
         """The same camera at another resolution, which must keep the aspect ratio exactly."""
         if width * self.height != height * self.width:
             raise ScanError(
@@ -73,7 +73,7 @@ class Camera:
         ppx, ppy = ((centre + 0.5) * scale - 0.5 for centre in (self.ppx, self.ppy))
         return replace(self, width=width, height=height, fx=self.fx * scale, fy=self.fy * scale, ppx=ppx, ppy=ppy)
 
-    def turned_left(self) -> "Camera":
+    def turned_left(self) -> Camera:
         """The camera of this one's image after `np.rot90`."""
         centre, distortion = (self.ppy, self.width - 1 - self.ppx), lens.turned_left(self.distortion)
         return Camera(self.height, self.width, self.fy, self.fx, *centre, self.depth_scale, distortion)

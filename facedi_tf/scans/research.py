@@ -3,7 +3,7 @@
 import gzip
 import re
 import struct
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 
@@ -18,8 +18,6 @@ _RAP3DF_CAMERA = Camera(119, 149, 365, 365, 59, 74)  # nominal: the true intrins
 _EURECOM_CAMERA = Camera(256, 256, 575.8157, 575.8157, 128, 128)
 _EURECOM_NAME = re.compile(r"depth_\d{4}_s[12]_", re.IGNORECASE)
 _USUAL_ZEROS = 0.01  # the share of a mesh's vertices that may have z = 0 by chance; EURECOM marks no reading so
-
-Content = TypeVar("Content")
 
 
 def _scan(points: np.ndarray) -> Scan:
@@ -78,7 +76,7 @@ def read_rap3df(file: BinaryIO) -> Scan:
     return Scan.from_depth(np.where(codes < 128, 514 + 4 * codes, 1028 + 8 * (codes - 128)) * (codes > 0), camera)
 
 
-def as_eurecom(content: Content, name: str) -> Content | Surface | Scan:
+def as_eurecom[Content](content: Content, name: str) -> Content | Surface | Scan:
     """What EURECOM means by a `depth_*.obj` or `depth_*.txt`. Other people name their files so too."""
     is_certain = bool(_EURECOM_NAME.match(name))
     if isinstance(content, Surface) and name.lower().endswith(".obj"):

@@ -41,7 +41,7 @@ class Scan:
         """Where the sensor is, or None if that is unknown, as it is for a fused or exported mesh."""
         return np.zeros(3, np.float32) if self.camera is not None or self.seen_from_origin else None
 
-    def turned_left(self, times: int = 1) -> "Scan":
+    def turned_left(self, times: int = 1) -> Scan:
         """The scan after quarter turns about the optical axis, for a camera that is mounted sideways."""
         scan = self
         for _ in range(times % 4):
@@ -60,7 +60,7 @@ class Scan:
         return self.cloud
 
     @classmethod
-    def from_points(cls, points: ArrayLike, units: str | None = None) -> "Scan":
+    def from_points(cls, points: ArrayLike, units: str | None = None) -> Scan:
         """From (N, 3) or (H, W, 3) points in any axes. NaN, infinite and all-zero points are dropped."""
         array = _numbers(points)
         if array.ndim not in (2, 3) or array.shape[-1] != 3:
@@ -86,7 +86,7 @@ class Scan:
         return cls(cloud, unit_mm=scale, other_scales=other_scales, axes_known=False, seen_from_origin=bool(in_view))
 
     @classmethod
-    def from_depth(cls, depth: ArrayLike, camera: Camera, units: str | None = None) -> "Scan":
+    def from_depth(cls, depth: ArrayLike, camera: Camera, units: str | None = None) -> Scan:
         """From an (H, W) depth image, where 0 or NaN is no reading.
 
         Integers count `camera.depth_scale`, or millimetres. The unit of floats is guessed from their size.

@@ -26,7 +26,7 @@ Signal = Literal["ok", "lost", "ended", "failed"]
 
 
 class Source(NamedTuple):
-    open: Callable[[], Generator[Scan, None, None]]
+    open: Callable[[], Generator[Scan]]
     is_live: bool
     repeats: bool
 
@@ -96,7 +96,7 @@ class Door:
             if self.view is not None:
                 self.view = self.view._replace(faces=[each for each in self.view.faces if each[1] != name])
 
-    def _play(self) -> Generator[Scan, None, None]:
+    def _play(self) -> Generator[Scan]:
         while not self.stopping.is_set():
             played = 0
             with closing(self._source.open()) as frames:

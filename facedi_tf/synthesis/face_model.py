@@ -110,7 +110,7 @@ class FaceModel:
         active = np.flatnonzero(weights)
         return np.tensordot(weights[active], self.expression[active], 1)
 
-    def with_more_variety(self, count: int = 124, seed: int = 0) -> "FaceModel":
+    def with_more_variety(self, count: int = 124, seed: int = 0) -> FaceModel:
         """Add size changes and smooth local bumps, since real faces leave any model's span."""
         rng = np.random.default_rng(seed)
         around_centre = self.mean - HEAD_CENTRE

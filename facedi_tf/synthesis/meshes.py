@@ -22,7 +22,7 @@ class Mesh:
     triangles: np.ndarray  # (T, 3) int32
     materials: np.ndarray  # (V,) uint8
 
-    def moved(self, rotation: np.ndarray, offset: ArrayLike = 0) -> "Mesh":
+    def moved(self, rotation: np.ndarray, offset: ArrayLike = 0) -> Mesh:
         vertices = self.vertices @ np.ascontiguousarray(rotation.T, np.float32)
         return replace(self, vertices=vertices + np.asarray(offset, np.float32))
 

@@ -52,7 +52,7 @@ class Walker:
         planned = [np.interp(seconds, times, course) for course in courses]
         return Pose(seconds, *(planned + _SWAY * np.sin(2 * np.pi * phases)))
 
-    def delayed(self, seconds: float) -> "Walker":
+    def delayed(self, seconds: float) -> Walker:
         return replace(self, path=[pose._replace(seconds=pose.seconds + seconds) for pose in self.path])
 
 
@@ -120,7 +120,9 @@ def _draw(model: FaceModel, walker: Walker, pose: Pose, camera: Camera, depth: n
     )
     window = capture(model, walker.shape, conditions, np.random.default_rng(walker.seed))
     top, left = round(camera.ppy - window.camera.ppy), round(camera.ppx - window.camera.ppx)
-    (rows, window_rows), (columns, window_columns) = map(_overlap, (top, left), window.depth.shape, depth.shape)
+    (rows, window_rows), (columns, window_columns) = map(
+        _overlap, (top, left), window.depth.shape, depth.shape, strict=False
+    )
     near, behind = window.depth[window_rows, window_columns], depth[rows, columns]
     solid = window.materials[window_rows, window_columns] > 0
     near = near if walker.speckled else near * solid

@@ -68,7 +68,7 @@ class Config:
     correct_pose: bool | None = None
 
     @classmethod
-    def from_flags(cls, **flags: Any) -> "Config":
+    def from_flags(cls, **flags: Any) -> Config:
         """With the defaults that depend on other flags. Folders may be given as text."""
         if unknown := flags.keys() - {each.name for each in fields(cls)}:
             raise FacediError(f"there is no flag {min(unknown)!r}")

@@ -68,5 +68,5 @@ def _colour(record: Record) -> np.ndarray:
     try:
         with Image.open(record.colour, formats=("PNG", "BMP", "PPM", "JPEG")) as image:
             return np.asarray(ImageOps.fit(image.convert("RGB"), (SIZE, SIZE)))
-    except (OSError, ValueError, Image.DecompressionBombError):  # it counts as a miss for the RGB baseline only
+    except OSError, ValueError, Image.DecompressionBombError:  # it counts as a miss for the RGB baseline only
         return nothing

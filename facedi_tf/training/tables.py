@@ -148,6 +148,6 @@ def _markdown(table: Json) -> list[str]:
     lines = [f"## Table {table['table']}: {table['title']}", "", f"| Method | {' | '.join(table['columns'])} |"]
     lines.append("|---" * (len(table["columns"]) + 1) + "|")
     for row in table["rows"]:
-        cells = map(cell, row["measured"], row["published"] or [None] * len(row["measured"]))
+        cells = map(cell, row["measured"], row["published"] or [None] * len(row["measured"]), strict=False)
         lines.append(f"| {row['label']} | {' | '.join(cells)} |")
     return [*lines, "", table["note"], ""]

@@ -16,7 +16,7 @@ _RETRY_SECONDS = 1.0
 _log = logging.getLogger(__name__)
 
 
-def live(open_camera: Callable[[], Iterable[Scan]], name: str = "camera") -> Generator[Scan, None, None]:
+def live(open_camera: Callable[[], Iterable[Scan]], name: str = "camera") -> Generator[Scan]:
     """The frames of `open_camera()`, read on a thread so that a slow reader loses frames and never falls behind.
 
     An error before the first frame is raised. After it, the camera is opened again every second for as long as that

@@ -16,7 +16,7 @@ from facedi_tf.scans import Camera, Scan, lens
 USUAL_FPS = 30.0
 
 # A source yields the error in place of a damaged frame, so that the frames after it can still be read.
-Frames = Generator[Scan | ScanError, None, None]
+Frames = Generator[Scan | ScanError]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def read_frames(
     fps: float = USUAL_FPS,
     topic: str | None = None,
     on_error: Callable[[ScanError], object] | None = None,
-) -> Generator[Scan, None, None]:
+) -> Generator[Scan]:
     """Read one frame at a time, each with its `time` in seconds since the first.
 
     `source` is a folder, a pattern such as "walk/depth_*.png", a TIFF or NPY stack, a ROS bag, a RealSense recording,
@@ -69,7 +69,7 @@ def _open(source: str | Path, options: Options) -> Frames:
     return files.frames_in(path, options)
 
 
-def _timed(frames: Frames, fps: float, on_error: Callable[[ScanError], object] | None) -> Generator[Scan, None, None]:
+def _timed(frames: Frames, fps: float, on_error: Callable[[ScanError], object] | None) -> Generator[Scan]:
     first = None
     with closing(frames):
         for index, frame in enumerate(frames):

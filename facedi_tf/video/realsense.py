@@ -50,7 +50,7 @@ def recorded_frames(path: Path, options: Options) -> Frames:
             player.stdin.flush()
             while isinstance(played := pickle.load(player.stdout), Scan):
                 yield played
-        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+        except EOFError, pickle.UnpicklingError, BrokenPipeError:
             played = "is damaged: RealSense's player crashed or hung on it"
         finally:
             player.kill()

@@ -29,7 +29,7 @@ class CompactModel:
     networks: dict[str, keras.Model]
 
     @classmethod
-    def untrained(cls, template: Template) -> "CompactModel":
+    def untrained(cls, template: Template) -> CompactModel:
         return cls(template, {network.name: network for network in cls._new_networks()})
 
     @staticmethod
@@ -37,7 +37,7 @@ class CompactModel:
         return [networks.finder(), networks.locator(), networks.embedder(), networks.verifier()]
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "CompactModel":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> CompactModel:
         model = cls.untrained(Template(arrays["template.planes"], arrays["template.region"]))
         weights.restore(model.networks, arrays)
         return model

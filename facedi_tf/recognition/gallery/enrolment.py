@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import PurePath
 
 import numpy as np
@@ -41,7 +41,7 @@ class PoorScans(ScanError):
 def examine(recognizer: Recognizer, name: str, frames: Frames, keep_scans: bool) -> tuple[list[Entry], list[ScanError]]:
     """The frames to store, and why the others are not. Turned ones are kept if another would do alone."""
     entries, errors, anchored = [], [], False
-    enrolled = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    enrolled = datetime.now(UTC).isoformat(timespec="seconds")
     for item in each_of(frames):
         try:
             face = recognizer.face_in(item)

@@ -12,7 +12,7 @@ class Entry(NamedTuple):
     visit: Visit
 
     @classmethod
-    def now(cls, visit: Visit) -> "Entry":
+    def now(cls, visit: Visit) -> Entry:
         return cls(datetime.now().astimezone(), visit)
 
     def fields(self) -> dict[str, Any]:

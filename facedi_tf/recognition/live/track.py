@@ -38,7 +38,7 @@ class Bars(NamedTuple):
     unmistakable: float  # enough to keep a name, or to be known by looks alone
 
     @classmethod
-    def of(cls, calibration: Calibration) -> "Bars":
+    def of(cls, calibration: Calibration) -> Bars:
         usual = calibration.at_rate(FALSE_MATCH_RATE)  # a stricter tracker would only cut visits into pieces
         unlike = math.tanh(math.atanh(usual.threshold) - _UNLIKE_SPREADS * usual.spread)
         return cls(unlike, usual.threshold, usual.search_threshold(_LOOKALIKES))
@@ -55,7 +55,7 @@ class Sighting(NamedTuple):
     is_frontal: bool
 
     @classmethod
-    def of(cls, face: Face, time: float) -> "Sighting":
+    def of(cls, face: Face, time: float) -> Sighting:
         frame = Observation(face.embedding, face.view, face.distance, face.quality)
         facing, nearness = float(frame.view[2]), min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
         worth = max(face.quality * max(facing, _PROFILE_WORTH) * nearness, 1e-3)

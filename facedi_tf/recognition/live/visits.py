@@ -33,7 +33,7 @@ def watch(gallery: Roster, frames: Iterable[Scan]) -> Iterator[Visit]:
     try:
         for frame in frames:
             yield from watcher.see(frame)
-    except (Exception, KeyboardInterrupt):  # whoever is in view still came by
+    except Exception, KeyboardInterrupt:  # whoever is in view still came by
         yield from watcher.finish()
         raise
     yield from watcher.finish()

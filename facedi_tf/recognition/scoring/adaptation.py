@@ -43,12 +43,12 @@ class Adaptation:
         return np.tanh(np.arctanh(np.clip(cosines, -_NEARLY_1, _NEARLY_1)) / widening(enrolled))
 
     @classmethod
-    def none(cls, width: int) -> "Adaptation":
+    def none(cls, width: int) -> Adaptation:
         no_directions = np.zeros((0, width), "f4")
         return cls(np.zeros((POSE_TERMS, width), "f4"), np.zeros((3, POSE_TERMS), "f4"), no_directions, no_directions)
 
     @classmethod
-    def fit(cls, people: Sequence[Looks]) -> "Adaptation":
+    def fit(cls, people: Sequence[Looks]) -> Adaptation:
         fused = np.array([person.fused for person in people], float)
         embeddings, poses = fused[:, :-POSE_TERMS], fused[:, -POSE_TERMS:]
         if len(people) < 2:  # one person cannot tell their own face from their camera

@@ -56,7 +56,7 @@ class Looks:
     views: np.ndarray  # (N, 3)
     qualities: np.ndarray  # (N,)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Looks":
+    def __getitem__(self, chosen: np.ndarray) -> Looks:
         return Looks(self.rows[chosen], self.views[chosen], self.qualities[chosen])
 
     @cached_property

@@ -22,7 +22,7 @@ class Scorer:
     varied_people: int = 0  # those of them with several looks
 
     @classmethod
-    def fit(cls, people: Sequence[Evidence], calibration: Calibration, adapt: bool = True) -> "Scorer":
+    def fit(cls, people: Sequence[Evidence], calibration: Calibration, adapt: bool = True) -> Scorer:
         looks = [person.looks for person in people]
         if not adapt or len(looks) < 2:
             return cls(Adaptation.none(len(looks[0].fused) - POSE_TERMS))

@@ -28,11 +28,11 @@ class Strangers:
     pairs: float = math.inf  # how many stand behind the spread
 
     @classmethod
-    def expected(cls, calibration: Calibration) -> "Strangers":
+    def expected(cls, calibration: Calibration) -> Strangers:
         """With no adaptation."""
         return cls(calibration, calibration.centre, calibration.spread)
 
-    def after(self, adaptation: Adaptation, trial: Trial, looks: int) -> "Strangers":
+    def after(self, adaptation: Adaptation, trial: Trial, looks: int) -> Strangers:
         """Weigh this expectation against what a gallery's own people scored, for a probe of so many `looks`."""
         usual = math.tanh(self.centre)
         removed = adaptation.shared * (1 - (1 - adaptation.trust) ** 2)

@@ -30,7 +30,7 @@ class Trial:
     own_scores: Sequence[float] = ()  # percentiles for one look against the same person's other looks
 
     @classmethod
-    def run(cls, people: Sequence[Looks], usual_spread: float) -> "Trial":
+    def run(cls, people: Sequence[Looks], usual_spread: float) -> Trial:
         fused, folds = np.array([person.fused for person in people]), np.arange(len(people)) % _FOLDS
         probes = np.array([fused, [person.rows[person.qualities.argmax()] for person in people]])
         others, own = [], []
