@@ -1,7 +1,7 @@
 """What a service with a source of frames adds: visits, the live view and guided enrolment."""
 
 import base64
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from datetime import datetime
 from http import HTTPStatus
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import anyio
 import numpy as np
 from fastapi import APIRouter, Header, Query
-from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
 from facedi_tf.door import Gallery
@@ -25,7 +25,6 @@ from facedi_tf.video.pictures import camera_of, picture
 
 _POLL_SECONDS = 0.015
 _VIEW_WAIT_SECONDS = 1
-_KEEP_ALIVE_SECONDS = 15
 _FACE_CENTRE = np.array([0, 10, -45], np.float32)  # from the nose tip, along the head's own axes
 _FACE_CORNERS = np.array([[-90, 115, 0], [90, -115, 0]], np.float32)
 
@@ -74,46 +73,36 @@ class View(BaseModel):
 def door_routes(gallery: Gallery, door: Door) -> APIRouter:
     routes = APIRouter(tags=["door"])
 
-    async def wait_until(condition: Callable[[], bool], seconds: float) -> None:
-        with anyio.move_on_after(seconds):
-            while not (condition() or door.stopping.is_set()):
-                await anyio.sleep(_POLL_SECONDS)
-
     def still_enrolled(visits: list[tuple[int, Entry]]) -> list[Visit]:
         """Another process may have removed someone."""
         names = {None, *gallery.names()} if visits else set()
-        return [_visit(number, entry) for number, entry in visits if entry.visit.name in names]
+        return [Visit(id=number, **entry.fields()) for number, entry in visits if entry.visit.name in names]
 
     @routes.get("/visits")
     def recent_visits(after: Annotated[int, Query(description="Only those with a higher id")] = 0) -> list[Visit]:
         """The latest visits, oldest first. They are kept in memory alone."""
         return still_enrolled(door.visits(after))
 
-    @routes.get(
-        "/visits/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
-    )
-    async def stream_visits(last_event_id: Annotated[int | None, Header()] = None) -> StreamingResponse:
+    @routes.get("/visits/stream", response_class=EventSourceResponse)
+    async def stream_visits(last_event_id: Annotated[int | None, Header()] = None) -> AsyncIterator[ServerSentEvent]:
         """Server-sent events: each new visit as JSON, after any that came since `Last-Event-ID`."""
-
-        async def events(sent: int, missed: list[Visit]) -> AsyncIterator[str]:
-            while not door.stopping.is_set():
-                yield "".join(f"id: {visit.id}\ndata: {visit.model_dump_json()}\n\n" for visit in missed) or ":\n\n"
-                await wait_until(lambda: door.latest_visit > sent, _KEEP_ALIVE_SECONDS)  # noqa: B023
-                latest = door.latest_visit
-                missed, sent = [_visit(*each) for each in door.visits(sent) if each[0] <= latest], latest
-
-        latest = door.latest_visit
-        earlier = [] if last_event_id is None else [each for each in door.visits(last_event_id) if each[0] <= latest]
-        missed = await anyio.to_thread.run_sync(still_enrolled, earlier)
-        return StreamingResponse(events(latest, missed), media_type="text/event-stream")
+        sent = door.latest_visit if last_event_id is None else min(last_event_id, door.latest_visit)
+        while not door.stopping.is_set():
+            if unsent := door.visits(sent):
+                for visit in await anyio.to_thread.run_sync(still_enrolled, unsent):
+                    yield ServerSentEvent(id=str(visit.id), data=visit)
+                sent = unsent[-1][0]
+            await anyio.sleep(_POLL_SECONDS)
 
     @routes.get("/view")
     async def view(
         after: Annotated[int, Query(description="Wait up to a second for a frame other than this")] = 0,
     ) -> View:
         """The latest frame, with the faces in it."""
-        await wait_until(lambda: door.view is not None and door.view.number != after, _VIEW_WAIT_SECONDS)
         assert door.view is not None
+        with anyio.move_on_after(_VIEW_WAIT_SECONDS):
+            while door.view.number == after and not door.stopping.is_set():
+                await anyio.sleep(_POLL_SECONDS)
         number, frame, faces = door.view
         return View(
             number=number,
@@ -147,10 +136,6 @@ def door_routes(gallery: Gallery, door: Door) -> APIRouter:
         door.cancel_enrolment()
 
     return routes
-
-
-def _visit(number: int, entry: Entry) -> Visit:
-    return Visit(id=number, **entry.fields())
 
 
 def _progress(enrolling: Enrolling | None) -> Progress | None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import anyio
 from fastapi import APIRouter, File, Form, Query, UploadFile
@@ -15,7 +15,6 @@ from facedi_tf.service.door import Door
 from facedi_tf.service.problems import Refusal
 from facedi_tf.service.uploads import Uploads
 
-Result = TypeVar("Result")
 Scans = Annotated[list[UploadFile], File(description="One or more scans of one person; a file's name gives its format")]
 CameraFile = Annotated[UploadFile | str | None, File(description="For depth images: a camera file, or its JSON")]
 Units = Annotated[Literal["mm", "cm", "m"] | None, Form(description="In place of the guess")]
@@ -59,7 +58,7 @@ def gallery_routes(gallery: Gallery, uploads: Uploads, door: Door | None) -> API
     # One more than the cores, for a request that waits on the disk. Each holds its own copy of the model's tensors.
     workers = anyio.CapacityLimiter((os.cpu_count() or 1) + 1)
 
-    async def in_turn(work: Callable[[], Result]) -> Result:
+    async def in_turn[Result](work: Callable[[], Result]) -> Result:
         return await anyio.to_thread.run_sync(work, limiter=workers)
 
     @routes.post("/identify")

@@ -34,7 +34,7 @@ class Guard:
         received = 0
 
         async def limited_receive() -> Message:
-            """A chunked body does not state its length."""
+            """A chunked body does not state its length. Starlette's own limit refuses in plain text, not JSON."""
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
