@@ -8,9 +8,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from facedi_tf.cli.console import EXTRAS
+from facedi_tf import extras
 
-_MISSING = {extra: modules for extra, modules in EXTRAS.items() if not find_spec(modules[0])}
+_MISSING = {extra: modules for extra, modules in extras.MODULES.items() if not find_spec(modules[0])}
 _MISSING["test"] = ("playwright",)
 _MODULES = "|".join(module for modules in _MISSING.values() for module in modules)
 # As Python says it, and as a command does.

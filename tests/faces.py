@@ -16,6 +16,7 @@ from facedi_tf.synthesis.capture import Conditions, capture
 from facedi_tf.synthesis.procedural import procedural_model
 
 ROOT = Path(__file__).parent.parent
+LITERT_NOTICE = "INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n"  # it has no switch
 
 
 def head(person):
@@ -51,7 +52,9 @@ def folder_dataset(folder, people=4, takes=2):
 def python(*arguments, cwd=ROOT, env=None, timeout=900):
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout)
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout)
+    result.stderr = result.stderr.replace(LITERT_NOTICE, "")
+    return result
 
 
 def facedi(*arguments, **options):

@@ -5,10 +5,9 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 from types import SimpleNamespace
 
-ROOT = Path(__file__).parent.parent
+from tests.faces import LITERT_NOTICE, ROOT
 
 
 @contextmanager
@@ -19,13 +18,14 @@ def serving(folder, *arguments, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as process:
         try:
-            started = process.stderr.readline()
+            started = next((line for line in process.stderr if line != LITERT_NOTICE), "")
             assert (address := re.search(r"serving (\S+)/ ", started)), started + process.stderr.read()
             token = environment.get("FACEDI_TOKEN") or (folder / "people.db.token").read_text(encoding="ascii").strip()
             service = SimpleNamespace(address=address[1], token=token, process=process)
             yield service
             process.terminate()
-            service.output, service.errors = process.communicate(timeout=30)
+            service.output, errors = process.communicate(timeout=30)
+            service.errors = errors.replace(LITERT_NOTICE, "")
             assert process.returncode == 0 and "Traceback" not in service.errors, service.errors
         finally:
             process.kill()

@@ -22,7 +22,7 @@ def frame(tmp_path_factory):
 
 def doing(statement, **options):
     """A command whose work is one statement."""
-    script = f"import ctypes, os, sys\nfrom facedi_tf.cli import console\ndef work():\n {statement}\nconsole.run(work)"
+    script = f"import os, sys\nfrom facedi_tf.cli import console\ndef work():\n {statement}\nconsole.run(work)"
     return python("-c", script, **options)
 
 
@@ -48,7 +48,6 @@ def test_a_second_model_is_not_dropped():
         ("bytes(1 << 60)", "out of memory"),
         ("sys.exit(1)", "a library stopped"),
         ("raise ModuleNotFoundError(name='uvicorn')", "the service extra"),
-        pytest.param("os.write(2, b'BLAS: no memory\\n'); ctypes.CDLL(None).exit(1)", "BLAS: no memory", marks=posix),
     ],
 )
 def test_every_failure_exits_2_with_its_cause(statement, cause):
@@ -57,12 +56,9 @@ def test_every_failure_exits_2_with_its_cause(statement, cause):
 
 
 @posix
-def test_native_notices_are_hidden_and_native_crashes_are_not():
-    quiet = doing("os.write(2, b'any notice\\n'); return 1")
-    assert (quiet.returncode, quiet.stderr) == (1, "")
-    crash = doing("os.write(2, b'INFO: notice\\nCheck failed: size > 0\\n'); os.abort()")
-    assert crash.returncode < 0 and "Check failed" in crash.stderr and "Aborted" in crash.stderr
-    assert "notice" not in crash.stderr
+def test_a_native_crash_shows_its_cause_and_place():
+    crash = doing("os.write(2, b'Check failed: size > 0\\n'); os.abort()")
+    assert crash.returncode < 0 and "Check failed" in crash.stderr and "in work" in crash.stderr
 
 
 def test_a_name_that_the_console_cannot_show(frame, tmp_path):

@@ -33,8 +33,9 @@ def test_the_door_imports_no_extra():
     """Without this, a stray import would make the base install skip the tests that it breaks."""
     script = """
 import sys
-from facedi_tf.cli import console, main
-sys.modules.update(dict.fromkeys(module for modules in console.EXTRAS.values() for module in modules))
+from facedi_tf import extras
+from facedi_tf.cli import main
+sys.modules.update(dict.fromkeys(module for modules in extras.MODULES.values() for module in modules))
 from facedi_tf import *
 import facedi_tf.recognition.live, facedi_tf.evaluation.report, facedi_tf.preprocessing, facedi_tf.descriptors
 main._parser()

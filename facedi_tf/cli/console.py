@@ -1,28 +1,21 @@
 """What every command does around its work: one-line errors, and exit codes that cannot be mistaken."""
 
-import ctypes
 import errno
+import faulthandler
+import io
 import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 from typing import NoReturn
 
-from facedi_tf.cli import streams
+from facedi_tf import extras
 from facedi_tf.errors import FacediError, first_line
 
-EXTRAS = {
-    "demo": ("numba",),
-    "realsense": ("pyrealsense2",),
-    "ros": ("rosbags",),
-    "service": ("fastapi", "starlette", "pydantic", "uvicorn", "python_multipart"),
-    "serving": ("grpc", "tensorflow_serving"),
-    "train": ("tensorflow", "keras", "tensorflow_datasets", "sklearn", "joblib", "ai_edge_quantizer"),
-    "beam": ("apache_beam",),
-}
 OUT_OF_MEMORY = "out of memory"
 # TensorFlow and TFDS wrap a full or read-only disk in errors of several types, but always in these words.
 _WRAPPED_DISK_ERROR = r"(\S+); (No space left on device|Disk quota exceeded|Read-only file system|Permission denied)"
@@ -39,9 +32,11 @@ class Exit(IntEnum):
 def run(work: Callable[[], int | None]) -> NoReturn:
     os.environ["NO_GCE_CHECK"] = "true"  # or TensorFlow asks a cloud metadata server for credentials
     debugging = bool(os.environ.get("FACEDI_DEBUG"))
-    streams.make_safe()
-    ended = (lambda: None) if debugging else streams.quieten_libraries()
-    _on_native_exit(Exit.ERROR)
+    _make_streams_safe()
+    faulthandler.enable(all_threads=False)
+    if not debugging:
+        warnings.simplefilter("ignore")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's native code then logs only a crash
     try:
         try:
             code = work() or Exit.OK
@@ -62,13 +57,22 @@ def run(work: Callable[[], int | None]) -> NoReturn:
             if debugging:
                 traceback.print_exc()
     else:
-        ended()
-        _on_native_exit(code)
         sys.exit(code)
     with suppress(Exception):
-        ended()
         sys.stdout.flush()
     os._exit(code)  # at once: after work that was cut short, a normal exit can wait forever on tf.data's threads
+
+
+def _make_streams_safe() -> None:
+    # A closed descriptor would go to the next file opened, such as a gallery, and logs would be written over it.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        stream = getattr(sys, name) or os.fdopen(descriptor, "w", encoding="utf-8", closefd=False)
+        if isinstance(stream, io.TextIOWrapper):  # a console's code page may lack a name's letters
+            stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
 def _cause(error: BaseException) -> str:
@@ -78,26 +82,13 @@ def _cause(error: BaseException) -> str:
         return OUT_OF_MEMORY
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'cannot write'}: {error.strerror}"
-    if extra := missing_extra(error):
-        return f"this needs the {extra} extra; in facedi's folder, run: pip install '.[{extra}]'"
+    if advice := extras.advice(error):
+        return advice
     if found := re.search(_WRAPPED_DISK_ERROR, str(error)):
         return ": ".join(found.groups())
     if re.search(_WRAPPED_MEMORY_ERROR, str(error)):
         return OUT_OF_MEMORY
     return f"{type(error).__name__}: {first_line(error)} (FACEDI_DEBUG=1 shows where)"
-
-
-def missing_extra(error: BaseException | None) -> str | None:
-    """The extra that has the module which could not be imported."""
-    package = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else None
-    return next((name for name, modules in EXTRAS.items() if package in modules), None)
-
-
-def _on_native_exit(code: int) -> None:
-    """OpenBLAS calls C's `exit(1)` when it runs out of memory, and 1 means "no match". The newest handler wins."""
-    with suppress(AttributeError, OSError, TypeError):  # Windows has no such hook
-        libc = ctypes.CDLL(None)
-        libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(code), None)
 
 
 def prepare_for_training() -> None:
