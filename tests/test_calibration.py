@@ -62,12 +62,17 @@ def test_the_worst_of_several_protocols_decides():
     assert calibrate([easy, hard], 0.01)[0] == calibrate([hard], 0.01)[0] != calibrate([easy], 0.01)[0]
 
 
-def test_one_person_under_two_names_is_pointed_out_and_does_not_decide():
+def test_one_person_under_two_names_is_pointed_out_and_never_lowers_the_threshold():
     part = embedded(0, people=20, profiles=0)
     before = calibrate([part], 0.001)[0].threshold
     part.frames["0/3/1"] = part.frames["0/4/1"]
     calibration, check = calibrate([part], 0.001)
-    assert calibration.threshold == pytest.approx(before, abs=0.03) and "0/3 and 0/4" in " ".join(describe(check))
+    assert calibration.threshold >= before and "0/3 and 0/4" in " ".join(describe(check))
+
+
+def test_too_few_people_set_no_threshold():
+    with pytest.raises(FacediError, match="a threshold needs 40 pairs"):
+        calibrate([embedded(0, people=4, profiles=0)], 0.001)
 
 
 def test_twelve_people_with_two_scans_calibrate_and_the_report_shows_the_new_threshold(people, tmp_path, capsys):

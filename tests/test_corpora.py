@@ -141,11 +141,13 @@ def test_the_fingerprint_follows_the_camera_file(tmp_path):
 
 def test_rap3df_as_distributed_equals_its_png_copy(data):
     original = open_corpus("rap3df", data / "rap3df" / "original")
-    for part, probes in (("near", 105), ("far", 193)):
+    for part, probes in (("near", 105), ("far", 194)):
         copy, split = open_corpus("folder", data / "rap3df" / part), select(original, f"{part}_development")
         assert len(split.probes) == probes
-        for ours, theirs in zip(split.gallery, select(copy).gallery, strict=True):
-            assert np.array_equal(original.read(ours).scan.depth, copy.read(theirs).scan.depth)
+        copies = {record.subject: record for record in select(copy).gallery}
+        for record in split.gallery:
+            assert np.array_equal(original.read(record).scan.depth, copy.read(copies[record.subject]).scan.depth)
+    assert {record.subject for record in original.records if "JTOQCQJROW" in record.key} == {"9ZRBSP79OR"}
 
 
 def test_a_scans_mark_outlasts_its_camera_file_and_tells_other_takes_apart(tmp_path):

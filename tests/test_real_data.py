@@ -21,8 +21,9 @@ def test_rap3df(data, recognizer):
     parts = [embed_with(recognizer, corpus, select(corpus, name)) for name in ("near", "far")]
     near, far = (metrics.cmc(part.cosines())[0] for part in parts)
     assert near > 0.86 and far > 0.72
-    calibration, _ = calibrate(parts, 0.001)
+    calibration, check = calibrate(parts, 0.001)
     assert calibration.threshold == pytest.approx(recognizer.calibration.threshold, abs=0.01)
+    assert check["cross_validated_false_match_rate"] <= 0.001
 
 
 def test_strangers_at_a_door(data, recognizer):

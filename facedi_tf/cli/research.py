@@ -11,6 +11,7 @@ from typing import Any
 
 from facedi_tf.bundles import CABNETS, Bundle
 from facedi_tf.bundles.bundle import fingerprint_in
+from facedi_tf.bundles.calibration import check_rate
 from facedi_tf.cli import options
 from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit, prepare_for_training
@@ -95,8 +96,7 @@ def _check_calibration(arguments: Namespace, bundle: Bundle, corpus: Corpus, spl
 
     if arguments.server:
         raise FacediError("--calibrate writes a bundle, so it needs --model and not --server")
-    if not 0 < arguments.calibrate < 0.5:
-        raise FacediError(f"the false-match rate must be between 0 and 0.5, got {arguments.calibrate}")
+    check_rate(arguments.calibrate)
     # A new bundle/ would also hide a bundle or an export that lies in the folder itself.
     for folder in (arguments.output / "bundle", arguments.output):
         if fingerprint_in(folder) not in (None, bundle.fingerprint):

@@ -22,7 +22,7 @@ class Split:
     gallery: list[Record]
     probes: list[Record]
     augment_gallery: bool = False
-    sets: bool = False  # whether a person's probes from one session are answered together, as at a door
+    sets: bool = False  # whether a person's probes from one session are answered together, as frames of a video
 
     @property
     def people(self) -> list[str]:

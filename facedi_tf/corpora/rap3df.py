@@ -10,6 +10,8 @@ from facedi_tf.errors import FacediError
 
 _NEAR_GALLERY = "k1_box_xyz_depth.data"
 _FAR_VARIATIONS = ("front", "left", "right", "up", "down", "burned")
+# Three people in V2 were recorded again under the next id. These pairs are model-labelled, and are not the authors'.
+_FIRST_IDS = {"JTOQCQJROW": "9ZRBSP79OR", "29PDXCJR70": "QHLIZZYMRH", "XNO1H41YON": "HO0XR9WJXA"}
 
 
 def listing(folder: Path) -> Corpus:
@@ -46,15 +48,16 @@ def _far(delivery: Delivery) -> Iterator[Record]:
         return
     on_disk = {path.parts[-2:]: path for path in delivery.paths}
     try:
-        for subject, frames in json.loads(index.read_bytes()).items():
+        for folder, frames in json.loads(index.read_bytes()).items():
             # Folders with two `burned` frames seem to hold two people.
             if not isinstance(frames, dict) or len(frames.get("burned") or []) > 1:
                 continue
+            subject = _FIRST_IDS.get(folder, folder)
             for variation in _FAR_VARIATIONS:
                 for number, frame in enumerate(frames.get(variation) or []):
                     name = Path(frame["depth_data_with_bg"]).name
-                    path = on_disk.get((subject, name), index.parent / subject / name)
-                    role = "gallery" if (variation, number) == ("front", 0) else "probe"
-                    yield Record(f"far/{subject}/{variation}_{path.stem[-3:]}", subject, "far", variation, role, path)
+                    path = on_disk.get((folder, name), index.parent / folder / name)
+                    role = "gallery" if (folder, variation, number) == (subject, "front", 0) else "probe"
+                    yield Record(f"far/{folder}/{variation}_{path.stem[-3:]}", subject, "far", variation, role, path)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise FacediError(f"{index}: is not RAP3DF's list of frames ({error!r})") from None

@@ -31,7 +31,7 @@ def in_parallel[Item, Outcome](
         except ScanError as error:
             return error.with_traceback(None)
 
-    pool = ThreadPoolExecutor(threads or os.cpu_count())
+    pool = ThreadPoolExecutor(threads or os.process_cpu_count())
     try:
         outcomes = map(attempt, items) if threads == 1 else pool.map(attempt, items)
         yield from tqdm(outcomes, title, len(items), unit="scan", delay=1, leave=False, disable=None)

@@ -33,7 +33,7 @@ class Scores:
 
     @cached_property
     def is_impostor(self) -> np.ndarray:
-        """A failed scan is a miss for its own person, but earns no credit for rejecting strangers."""
+        """A failed scan is a miss for its own person, but earns no credit for rejecting impostors."""
         return ~self.same & (self.matrix > -np.inf)
 
     @property

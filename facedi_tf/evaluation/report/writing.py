@@ -167,10 +167,10 @@ def as_lines(report: Json) -> list[str]:
     lines += [
         f"{name:{width}}  {' '.join(shown(row, key, sign) for key in columns)}".rstrip() for name, row, sign in rows
     ]
-    if (door := report["run"].get("at_the_bundles_threshold")) and "enrolled_probes_named_rightly" in door:
-        strangers = f", and names {door['strangers_named']:.1%} of strangers'" if "strangers_named" in door else ""
+    if (rates := report["run"].get("at_the_bundles_threshold")) and "enrolled_probes_named_rightly" in rates:
+        strangers = f", and names {rates['strangers_named']:.1%} of strangers'" if "strangers_named" in rates else ""
         lines.append(
-            f"A gallery names {door['enrolled_probes_named_rightly']:.1%} of its people's probes rightly{strangers}."
+            f"A gallery names {rates['enrolled_probes_named_rightly']:.1%} of its people's probes rightly{strangers}."
         )
     if failed := list(report["failed_scans"].values()):
         lines.append(f"{len(failed)} scans failed; those that are probes count as misses:")
