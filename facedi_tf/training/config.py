@@ -32,10 +32,10 @@ _CABNET_FLAGS = (
 MODELS = {
     "cabnet_c": Takes(_CABNET_RECIPES, (*_CABNET_FLAGS, "conv_layers")),
     "cabnet_fe": Takes(_CABNET_RECIPES, _CABNET_FLAGS),
-    "compact": Takes(("quick", "shipped"), ("init", "seed", "fine_tune_epochs")),
+    "compact": Takes(("quick", "long", "shipped"), ("init", "seed", "fine_tune_epochs")),
     "svm": Takes(("quick",), ("correct_pose",)),
 }
-RECIPES = _CABNET_RECIPES
+RECIPES = tuple(dict.fromkeys(recipe for takes in MODELS.values() for recipe in takes.recipes))
 
 
 @dataclass(frozen=True)
