@@ -138,7 +138,7 @@ def test_text_over_the_limit_is_refused_in_little_memory(name, row):
 
 
 def test_running_out_of_memory_is_not_called_damage(monkeypatch):
-    monkeypatch.setattr(ply, "read_ply", lambda file: bytes(1 << 60))
+    monkeypatch.setattr(ply, "_header", lambda file: bytes(1 << 60))
     with pytest.raises(MemoryError):
         read_scan_bytes(AS_WRITTEN["pcl.ply"], "a.ply")
 

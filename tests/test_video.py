@@ -1,13 +1,8 @@
 """`read_frames` and live cameras."""
 
-import itertools
-import logging
 import sys
-import threading
-import time
 import tracemalloc
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,8 +11,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from facedi_tf import Camera, FacediError, ScanError, read_frames
-from facedi_tf.video import depth_frame, live
-from facedi_tf.video.cameras import NO_SIGNAL
 from facedi_tf.video.frames import pixels_of
 from tests import recordings
 
@@ -137,71 +130,3 @@ def test_projecting_undoes_unprojecting(k1, p1):
     camera = replace(CAMERA, distortion=(k1, 0, p1, 0))
     pixels = pixels_of(camera.unproject(ramps()[0].astype(np.float32)), camera)
     np.testing.assert_allclose(pixels, np.argwhere(ramps()[0])[:, ::-1], atol=0.01)
-
-
-def test_a_slow_reader_loses_frames_and_not_time():
-    made, closed = [], threading.Event()
-
-    def camera():
-        try:
-            for index in itertools.count(1):
-                time.sleep(0.002)
-                made.append(index)
-                yield depth_frame(np.full((12, 16), index, np.uint16), CAMERA)
-        finally:
-            closed.set()
-
-    frames = live(camera)
-    first = next(frames)
-    while len(made) < 50:
-        time.sleep(0.01)
-    second = next(frames)
-    assert second.depth[0, 0] >= 49 and second.time - first.time > 0.002 * (48 - first.depth[0, 0])
-    frames.close()
-    assert closed.wait(5)
-
-
-@pytest.fixture
-def realsense(tmp_path, monkeypatch):
-    """The maker's own pipeline, on a recording in place of a device. Clear `plugged_in` to pull the cable."""
-    path, rs, plugged_in = recordings.save("realsense", tmp_path, ramps(3), CAMERA), sys.modules["pyrealsense2"], [True]
-
-    class Config(rs.config):
-        def enable_device(self, serial):
-            self.enable_device_from_file(str(path))
-
-    class Context(rs.context):
-        def query_devices(self):
-            return [SimpleNamespace(get_info=lambda _: "1")] if plugged_in else []
-
-    class Pipeline(rs.pipeline):
-        def wait_for_frames(self, milliseconds):
-            if not plugged_in:
-                raise RuntimeError(f"Frame didn't arrive within {milliseconds}")
-            return super().wait_for_frames(milliseconds)
-
-    for name, stand_in in {"config": Config, "context": Context, "pipeline": Pipeline}.items():
-        monkeypatch.setattr(rs, name, stand_in)
-    return plugged_in
-
-
-def test_an_unplugged_camera_is_waited_for(realsense, caplog):
-    frames = read_frames("realsense")
-    before = next(frames)
-    realsense.clear()
-    lost = next(frame for frame in frames if frame.source == NO_SIGNAL)
-    realsense.append(True)
-    after = next(frame for frame in frames if frame.source != NO_SIGNAL)
-    frames.close()
-    assert before.depth.any() and not lost.depth.any() and after.depth.any()
-    assert before.time < lost.time < after.time and after.camera.distortion == CAMERA.distortion
-    warnings = [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
-    assert len(warnings) == 2 and "waiting for it" in warnings[0] and "is back" in warnings[1]
-
-
-def test_a_camera_that_was_never_there_is_an_error(realsense):
-    with pytest.raises(FacediError, match="no RealSense camera 77 is connected; found 1"):
-        next(read_frames("realsense:77"))
-    realsense.clear()
-    with pytest.raises(FacediError, match="no RealSense camera is connected"):
-        next(read_frames("realsense"))

@@ -2,8 +2,8 @@
 
 import io
 import json
-import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -15,6 +15,8 @@ from facedi_tf.errors import ScanError, first_line
 from facedi_tf.scans import camera_fields, disparity, limits, tables
 from facedi_tf.scans.camera import Camera
 from facedi_tf.scans.camera_fields import Size
+from facedi_tf.scans.damage import explained
+from facedi_tf.scans.images import read_npy
 
 NO_CAMERA = "a depth image needs its intrinsics: pass a camera file, or put camera.json beside it"
 _NAMES = ("camera.json", "camera.yaml", "camera.yml", "camera_info.yaml")
@@ -31,7 +33,7 @@ def camera_places(path: Path) -> list[Path]:
 
 def viewer_metadata(path: Path) -> Path | None:
     """The file in which RealSense Viewer describes a snapshot."""
-    return metadata if os.path.isfile(metadata := _metadata_name(path)) else None  # noqa: PTH113  (never raises)
+    return metadata if (metadata := _metadata_name(path)).is_file() else None
 
 
 def _metadata_name(path: Path) -> Path:
@@ -69,34 +71,23 @@ def read_camera_bytes(content: bytes, name: str = "camera.json", size: Size | No
 
 
 def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(limits.CAMERA_BYTES + 1)
-    except OSError as error:
-        raise ScanError(error.strerror or first_line(error), str(path)) from None
+    with explained(path, "a camera file"), path.open("rb") as file:
+        return file.read(limits.CAMERA_BYTES + 1)
 
 
-def _interpret(meaning: Any, content: bytes, name: str) -> Any:
-    try:
+def _interpret[Meaning](meaning: Callable[[Any], Meaning], content: bytes, name: str) -> Meaning:
+    with explained(name, "a camera file"):
         if len(content) > limits.CAMERA_BYTES:
             raise ScanError(f"is larger than a camera file's limit of {limits.CAMERA_BYTES >> 20} MiB")
         return meaning(_document(content, PurePath(name).suffix.lower()))
-    except ScanError as error:
-        raise error.about(name) from None
-    except UnicodeDecodeError:
-        raise ScanError("is not UTF-8 text; save it as UTF-8", name) from None
-    except (ValueError, TypeError, OverflowError, RecursionError, EOFError) as error:
-        raise ScanError(f"is not a camera file ({first_line(error)})", name) from None
 
 
 def _document(content: bytes, suffix: str) -> Any:
     if suffix == ".json":
         return json.loads(content, object_pairs_hook=camera_fields.by_plain_key)
     if suffix == ".npy":
-        from facedi_tf.scans.images import read_npy
-
         return {"k": np.asarray(read_npy(io.BytesIO(content))).tolist()}
-    text = content.decode("utf-8-sig")
+    text = "".join(tables.decoded(io.BytesIO(content))).rstrip()
     if suffix == ".xml":
         raise ScanError("is XML; save the calibration as YAML or JSON, which OpenCV's FileStorage also writes")
     if suffix == ".csv" and (rows := _METADATA_ROW.findall(text)):

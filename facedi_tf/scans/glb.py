@@ -1,4 +1,8 @@
-"""Binary glTF 2: the meshes and points of its scene, where the scene puts them."""
+"""Binary glTF 2: the meshes and points of its scene, where the scene puts them.
+
+trimesh cannot serve. It reads quantised positions up to 65,535 times too large, passes over morph weights, skins,
+sparse accessors and triangle fans without a word, and allocates whatever size a file declares.
+"""
 
 import base64
 import itertools

@@ -2,45 +2,41 @@
 
 import io
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
 import numpy as np
 
-from facedi_tf.errors import ScanError, first_line
-from facedi_tf.scans import disparity, limits, research
+from facedi_tf.errors import ScanError
+from facedi_tf.scans import disparity, glb, images, limits, obj, pcd, ply, point_tables, research, stl
 from facedi_tf.scans.camera import Camera
 from facedi_tf.scans.camera_fields import Size
 from facedi_tf.scans.camera_files import NO_CAMERA, camera_for, viewer_metadata
+from facedi_tf.scans.damage import explained
 from facedi_tf.scans.images import Depth
 from facedi_tf.scans.meshes import Surface, surface_scan
 from facedi_tf.scans.scan import Scan, check_is_depth
 
 Content = Scan | Depth | Surface | np.ndarray  # the array holds points
 
-# Readers are named, not imported, because a command needs only one.
-_READERS = {
-    ".png": "images.read_png",
-    ".tif": "images.read_tiff",
-    ".tiff": "images.read_tiff",
-    ".npy": "images.read_npy",
-    ".raw": "images.read_raw",
-    ".ply": "ply.read_ply",
-    ".obj": "obj.read_obj",
-    ".stl": "stl.read_stl",
-    ".glb": "glb.read_glb",
-    ".pcd": "pcd.read_pcd",
-    ".xyz": "point_tables.read_table",
-    ".csv": "point_tables.read_table",
-    ".txt": "point_tables.read_table",
-    ".abs": "research.read_frgc",
-    ".abs.gz": "research.read_packed_frgc",
-    ".bnt": "research.read_bosphorus",
-    ".data": "research.read_rap3df",
+_READERS: dict[str, Callable[[BinaryIO], Content]] = {
+    ".png": images.read_png,
+    ".tif": images.read_tiff,
+    ".tiff": images.read_tiff,
+    ".npy": images.read_npy,
+    ".raw": images.read_raw,
+    ".ply": ply.read_ply,
+    ".obj": obj.read_obj,
+    ".stl": stl.read_stl,
+    ".glb": glb.read_glb,
+    ".pcd": pcd.read_pcd,
+    **dict.fromkeys((".xyz", ".csv", ".txt"), point_tables.read_table),
+    ".abs": research.read_frgc,
+    ".abs.gz": research.read_packed_frgc,
+    ".bnt": research.read_bosphorus,
+    ".data": research.read_rap3df,
 }
 _VIEWER_STREAMS = ("_Depth", "_Color", "_Infrared", "_Infrared 1", "_Infrared 2")
 
@@ -68,7 +64,7 @@ def read_scan(path: str | Path, camera: Camera | str | Path | None = None, units
     two above is used. `units` ("mm", "cm" or "m") overrides the guess.
     """
     file = Path(path)
-    with _naming(str(file)):
+    with explained(file, f"a {_suffix(file)} file"):
         if not stat.S_ISREG(mode := file.stat().st_mode):
             raise ScanError("is a folder, not a scan" if stat.S_ISDIR(mode) else "is not an ordinary file")
         with file.open("rb") as opened:
@@ -89,21 +85,8 @@ def read_scan_bytes(
             raise ScanError(NO_CAMERA)
         return camera if isinstance(camera, Camera) else camera(size)
 
-    with _naming(name):
+    with explained(name, f"a {_suffix(PurePath(name))} file"):
         return replace(_scan(_parse(io.BytesIO(content), PurePath(name)), given_camera, units), source=name)
-
-
-@contextmanager
-def _naming(source: str) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):  # damaged numbers overflow on their way to being dropped
-            yield
-    except ScanError as error:
-        raise ScanError(str(error), source, error.code) from None
-    except FileNotFoundError:
-        raise ScanError("no such file", source) from None
-    except OSError as error:
-        raise ScanError(error.strerror or first_line(error), source) from None
 
 
 def _parse(file: BinaryIO, name: PurePath) -> Content:
@@ -117,14 +100,7 @@ def _parse(file: BinaryIO, name: PurePath) -> Content:
         raise ScanError(f"is larger than the limit of {limits.FILE_BYTES >> 20} MiB" if size else "is empty")
     if name.name.lower().endswith("_metadata.csv"):
         raise ScanError("describes a RealSense frame; the depth is in the .raw file beside it")
-    module, function = _READERS[suffix].split(".")
-    reader = getattr(import_module(f"facedi_tf.scans.{module}"), function)
-    try:
-        content = reader(file)
-    except Exception as error:  # each parser has its own idea of what a damaged file raises
-        if isinstance(error, ScanError | MemoryError | ImportError) or getattr(error, "errno", None):
-            raise
-        raise ScanError(f"is damaged or is not a {suffix} file ({first_line(error)})") from None
+    content = _READERS[suffix](file)
     if isinstance(content, Depth) and disparity.is_named_disparity(name.stem):
         raise ScanError(f"is a disparity image, by its name; {disparity.ADVICE}, or rename it if it holds depth")
     return research.as_eurecom(content, name.name) if name.name.lower().startswith("depth_") else content

@@ -20,7 +20,7 @@ def decoded(file: BinaryIO) -> Iterator[str]:
     try:
         yield from (block.decode("utf-8-sig") for block in text.blocks(file))
     except UnicodeDecodeError:
-        raise ScanError("is not UTF-8 text; save it as CSV UTF-8") from None
+        raise ScanError("is not UTF-8 text; save it as UTF-8, which Excel calls CSV UTF-8") from None
 
 
 def filled_lines(block: str) -> list[str]:

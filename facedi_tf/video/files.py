@@ -11,8 +11,9 @@ import numpy as np
 
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import Scan, camera_for, is_scan_file, limits, read_scan
+from facedi_tf.scans.damage import explained
 from facedi_tf.scans.scan import check_is_depth
-from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, explained, frame_name, labelled
+from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, frame_name, labelled
 
 _STACKABLE = (".tif", ".tiff", ".npy", ".png")
 _UNIX_TIME = re.compile(r"\d{10}\.\d")

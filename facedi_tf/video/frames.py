@@ -1,16 +1,12 @@
 """What every source of frames shares."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 from dataclasses import dataclass, replace
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facedi_tf.errors import FacediError, ScanError, first_line
+from facedi_tf.errors import ScanError
 from facedi_tf.scans import Camera, Scan, lens
 
 USUAL_FPS = 30.0
@@ -60,29 +56,3 @@ def labelled(frame: Scan, recording: object, index: int, time: float | None = No
 
 def frame_name(recording: object, index: int) -> str:
     return f"{recording}, frame {index + 1}"
-
-
-@contextmanager
-def explained(source: str | Path, kind: str) -> Iterator[None]:
-    """Each library has its own idea of what a damaged file raises; users get a `ScanError` that names the file."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except ScanError as error:
-        raise error if error.source else error.about(str(source)) from None
-    except FacediError:
-        raise
-    except PermissionError as error:
-        raise ScanError(str(error.strerror), str(source)) from None
-    except Exception as error:
-        raise ScanError(f"is damaged or is not {kind} ({first_line(error)})", str(source)) from None
-
-
-def from_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError:
-        advice = f"in facedi's folder, run: pip install '.[{extra}]'"
-        raise FacediError(f"{purpose} needs the {extra} extra; {advice}") from None
-    except ImportError as error:  # the package is here, but a system library such as libusb is not
-        raise FacediError(f"{purpose} needs a system library: {first_line(error)}") from None

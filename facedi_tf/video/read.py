@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.extras import needed_for
 from facedi_tf.scans import Camera, Scan, read_camera
-from facedi_tf.video import files, realsense, ros
-from facedi_tf.video.frames import USUAL_FPS, Frames, Options, from_extra, labelled
+from facedi_tf.video import files, realsense, realsense_recordings, ros
+from facedi_tf.video.frames import USUAL_FPS, Frames, Options, labelled
 
 DEMO = "demo"
 
@@ -56,14 +57,16 @@ def _open(source: str | Path, options: Options) -> Frames:
     if is_camera(source):
         return realsense.camera_frames(str(source).partition(":")[2], options)
     if is_demo(source):
-        walkups = from_extra("facedi_tf.synthesis.walkups", "demo", "the demo")
+        with needed_for("the demo"):
+            from facedi_tf.synthesis import walkups
         return (labelled(frame, DEMO, index, frame.time) for index, frame in enumerate(walkups.demo()))
     if not path.exists():
         if matches := glob.glob(str(source)):  # noqa: PTH207  (Path.glob takes no absolute pattern)
             return files.file_frames(map(Path, matches), path, options)
         raise ScanError(f'no such file or folder; a camera is "{realsense.CAMERA}"', str(source))
     if ros.is_bag(path):
-        return (realsense.recorded_frames if realsense.is_recording(path) else ros.bag_frames)(path, options)
+        is_realsense = realsense_recordings.is_recording(path)
+        return (realsense_recordings.recorded_frames if is_realsense else ros.bag_frames)(path, options)
     if path.is_dir():
         return files.file_frames(path.iterdir(), path, options)
     return files.frames_in(path, options)

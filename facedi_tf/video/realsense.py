@@ -1,61 +1,23 @@
-"""RealSense cameras and recordings, through their maker's library."""
+"""RealSense cameras, through their maker's library."""
 
-import pickle
-import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from facedi_tf.errors import FacediError, ScanError, first_line
+from facedi_tf.errors import FacediError, first_line
+from facedi_tf.extras import needed_for
 from facedi_tf.scans import Camera, Scan, opencv_distortion
 from facedi_tf.video.cameras import live
-from facedi_tf.video.frames import Frames, Options, depth_frame, explained, from_extra
+from facedi_tf.video.frames import Frames, Options, depth_frame
 
 CAMERA = "realsense"
 SETTINGS = '{"dds": false}'  # or the library may look for cameras on the network
-_TOPIC_PREFIX = b"/device_0/sensor_"
-_INDEX_BYTES = 1 << 20
 _CAMERA_WAIT_MS = 5000  # the first frame takes a few seconds over USB 2
-_PLAYER = "facedi_tf.video.realsense_player"
-
-
-def is_recording(path: Path) -> bool:
-    """RealSense writes ROS bags with topics of its own. A .db3 lists them at the start, and a .bag in its index."""
-    if path.is_dir():
-        return False
-    with explained(path, "a recording"), path.open("rb") as file:
-        listing = file.read(_INDEX_BYTES)
-        if index := re.search(rb"^#ROSBAG.{,200}?index_pos=(.{8})", listing, re.DOTALL):
-            file.seek(int.from_bytes(index[1], "little"))
-            listing = file.read(_INDEX_BYTES)
-    return _TOPIC_PREFIX in listing
-
-
-def recorded_frames(path: Path, options: Options) -> Frames:
-    """The maker's player runs in a process of its own, because a damaged recording can crash or hang it."""
-    library()
-    command = [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}; import {_PLAYER}; {_PLAYER}.main()"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, **pipes, start_new_session=True) as player:  # type: ignore[call-overload]
-        try:
-            player.stdin.write(pickle.dumps((path, options)))
-            player.stdin.flush()
-            while isinstance(played := pickle.load(player.stdout), Scan):
-                yield played
-        except EOFError, pickle.UnpicklingError, BrokenPipeError:
-            played = "is damaged: RealSense's player crashed or hung on it"
-        finally:
-            player.kill()
-    if played is not None:
-        raise ScanError(played, str(path))
 
 
 def camera_frames(serial: str, options: Options) -> Frames:
@@ -63,7 +25,9 @@ def camera_frames(serial: str, options: Options) -> Frames:
 
 
 def library() -> ModuleType:
-    return from_extra("pyrealsense2", "realsense", "a RealSense camera or recording")
+    with needed_for("a RealSense camera or recording"):
+        import pyrealsense2
+    return pyrealsense2
 
 
 def _streamed(rs: ModuleType, serial: str, options: Options) -> Iterator[Scan]:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from facedi_tf.errors import ScanError
+from facedi_tf.extras import needed_for
 from facedi_tf.scans import Camera, Scan, limits, opencv_distortion
-from facedi_tf.video.frames import Frames, Options, depth_frame, explained, frame_name, from_extra, labelled
+from facedi_tf.scans.damage import explained
+from facedi_tf.video.frames import Frames, Options, depth_frame, frame_name, labelled
 
 _IMAGE, _COMPRESSED, _INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
 _PIXEL_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
@@ -27,9 +29,8 @@ def is_bag(path: Path) -> bool:
 
 
 def bag_frames(path: Path, options: Options) -> Frames:
-    highlevel, typesys = (
-        from_extra(f"rosbags.{name}", "ros", "reading a ROS bag") for name in ("highlevel", "typesys")
-    )
+    with needed_for("reading a ROS bag"):
+        from rosbags import highlevel, typesys
     with ExitStack() as stack, explained(path, _KIND):
         # Bags from before ROS 2 Iron do not carry their message definitions.
         types = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)

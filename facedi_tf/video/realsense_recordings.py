@@ -1,42 +1,41 @@
-"""The process that plays a RealSense recording. It writes pickles: each Scan, and then None or what went wrong."""
+"""RealSense recordings, played by their maker's library."""
 
-import faulthandler
-import os
-import pickle
+import re
 import sqlite3
-import sys
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import Scan
-from facedi_tf.video.frames import Options, explained, labelled
+from facedi_tf.scans.damage import explained
+from facedi_tf.scans.isolation import isolated
+from facedi_tf.video.frames import Frames, Options, labelled
 from facedi_tf.video.realsense import SETTINGS, library, scan_of
 
+_TOPIC_PREFIX = b"/device_0/sensor_"
+_INDEX_BYTES = 1 << 20
 _WAIT_MS = 100
-_HUNG_SECONDS = 30
 _LEAST_SHARE_PLAYED = 0.9
 _MOST_SECONDS_UNPLAYED = 2  # the other streams may go on a little after the depth
 
 
-def main() -> None:
-    path, options = pickle.load(sys.stdin.buffer)
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # the library prints
-    frames = _play(path, options)
-    while True:
-        faulthandler.dump_traceback_later(_HUNG_SECONDS, exit=True)
-        played: Scan | str | None
-        try:
-            played = next(frames, None)
-        except ScanError as error:
-            played = error.cause
-        faulthandler.cancel_dump_traceback_later()  # the reader may take as long as it likes
-        pickle.dump(played, output, pickle.HIGHEST_PROTOCOL)
-        output.flush()
-        if not isinstance(played, Scan):
-            os._exit(0)
+def is_recording(path: Path) -> bool:
+    """RealSense writes ROS bags with topics of its own. A .db3 lists them at the start, and a .bag in its index."""
+    if path.is_dir():
+        return False
+    with explained(path, "a recording"), path.open("rb") as file:
+        listing = file.read(_INDEX_BYTES)
+        if index := re.search(rb"^#ROSBAG.{,200}?index_pos=(.{8})", listing, re.DOTALL):
+            file.seek(int.from_bytes(index[1], "little"))
+            listing = file.read(_INDEX_BYTES)
+    return _TOPIC_PREFIX in listing
+
+
+def recorded_frames(path: Path, options: Options) -> Frames:
+    library()
+    yield from isolated(partial(_play, path, options), str(path))
 
 
 def _play(path: Path, options: Options) -> Iterator[Scan]:
