@@ -56,8 +56,8 @@ def test_no_flipped_bit_in_the_manifest_goes_unnoticed(folder):
 def test_an_impossible_threshold_is_noticed_in_format_1():
     content = json.loads((FIXTURES / "format_1" / "compact" / "bundle.json").read_bytes())
     content["calibration"]["threshold"] = float("nan")
-    with pytest.raises(FacediError, match="impossible"):
-        Bundle.parse(json.dumps(content), None, "here")
+    with pytest.raises(FacediError, match="threshold is damaged"):
+        Bundle.parse(json.dumps(content), None, "here").calibration.check("here")
 
 
 def test_an_export_folder_loads_and_vouches_only_for_its_own_files(folder, tmp_path):

@@ -17,7 +17,7 @@ from facedi_tf.evaluation.report import writing
 from facedi_tf.evaluation.results import Results
 from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis_model import thesis_face
+from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.synthesis.meshes import turn
 from facedi_tf.training import train
 from facedi_tf.training.cabnet import images, stages

@@ -9,12 +9,10 @@ import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 from tensorflow_serving.apis import prediction_log_pb2
 
-from facedi_tf import FacediError, Recognizer
+from facedi_tf import FacediError
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.exporting import export as exporting
-from facedi_tf.exporting.bundling import keras_model
-from facedi_tf.exporting.convert import functions
 from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud
 from tests.faces import ROOT, python, scan, shot
@@ -87,10 +85,9 @@ def test_weights_that_are_not_the_bundles_own_are_not_exported(tmp_path, monkeyp
     assert not list((tmp_path / "exported").iterdir())
 
 
-def test_the_first_models_weights_still_give_its_own_files_answers():
-    bundle, frame = Bundle.load(ROOT / "tests/fixtures/format_1/compact"), scan(yaw=20)
-    outputs = functions(keras_model(bundle))["embed_depth"](depth=frame.depth, intrinsics=frame.camera.intrinsics)
-    assert outputs["embedding"].numpy() @ Recognizer(bundle).embed(frame) > 0.9999
+def test_an_earlier_model_is_not_exported_as_todays(tmp_path):
+    with pytest.raises(FacediError, match="still runs as it is"):
+        list(exporting.export(Bundle.load(ROOT / "tests/fixtures/format_1/compact"), tmp_path, ["tflite"], ["float32"]))
 
 
 @pytest.mark.parametrize("name", ["model_int8.tflite", "model.tflite"])

@@ -34,11 +34,9 @@ def test_a_format_2_gallery_opens_whole(tmp_path):
 
 @pytest.mark.parametrize("kind", ["compact", "thesis"])
 def test_format_1_bundles_open_whole(kind):
-    from facedi_tf.exporting.bundling import keras_model  # the galleries' tests need no TensorFlow
-
     bundle, expected = Bundle.load(FORMAT_1 / kind), json.loads((FORMAT_1 / "embeddings.json").read_text())[kind]
     assert Recognizer(bundle).embed(read_scan(FORMAT_1 / "probe.png")) @ expected > 0.999
-    np.testing.assert_equal(keras_model(bundle).arrays(), bundle.weights())
+    np.testing.assert_equal(bundle.weights(), dict(np.load(FORMAT_1 / kind / "weights.npz")))
 
 
 @pytest.mark.parametrize(("file", "rate"), [("with_crops.db", 0.001), ("without_crops.db", 0.0005)])

@@ -13,7 +13,7 @@ from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.corpora import open_corpus, select
 from facedi_tf.evaluation.results import Results
 from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis_model import thesis_face
+from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.training import cache, data, loop, tables
 from facedi_tf.training import config as configuration
 from facedi_tf.training.cabnet import images, recipe, stages

@@ -20,7 +20,9 @@ from facedi_tf.errors import FacediError, first_line
 from facedi_tf.files import replacing
 
 FORMAT_VERSION = 2
+GENERATION = 2  # of the compact graph that models/compact/ builds
 PRETRAINED = Path(__file__).parent / "pretrained"
+SECOND = Path(__file__).parent / "earlier" / "second"
 CABNETS = {name: Path(__file__).parent / "cabnets" / name for name in ("cabnet_c", "cabnet_fe")}
 _MANIFEST, _MODEL, _WEIGHTS = "bundle.json", "model.tflite", "weights.npz"
 _EXPORTS = [f"model_{precision}.tflite" for precision in ("float32", "float16", "dynamic", "int8")]  # best first
@@ -42,9 +44,9 @@ class Bundle:
         return cls(kind, settings, _digest(tflite, _canonical([kind, settings])), tflite=tflite)
 
     @property
-    def is_staged(self) -> bool:
-        """Whether a compact graph can list people and describe one place. The first release's cannot."""
-        return "generation" in self.settings
+    def generation(self) -> int:
+        """Of a compact model's graph."""
+        return self.settings.get("generation", 1)
 
     @property
     def manifest(self) -> str:
@@ -72,7 +74,7 @@ class Bundle:
                 content["kind"],
                 content["settings"],
                 content["fingerprint"],
-                content["calibration"] and _possible(Calibration(**content["calibration"])),
+                content["calibration"] and Calibration(**content["calibration"]),
                 files=content.get("files", {}),
                 trained_on=tuple(content.get("trained_on", ())),
             )
@@ -86,7 +88,7 @@ class Bundle:
     def load(cls, folder: str | Path | None = None) -> Bundle:
         """From the folder of a bundle, a training run or an export, or from one TFLite file of an export.
 
-        None and "pretrained" mean the shipped compact model; "cabnet_c" and "cabnet_fe", the shipped CABNets.
+        None and "pretrained" mean the shipped compact model. "second", "cabnet_c" and "cabnet_fe" are shipped too.
         """
         path = bundle_folder(folder)
         if path.suffix == ".tflite" and path.is_file():
@@ -151,13 +153,13 @@ class Bundle:
 
 
 def bundle_folder(name: str | Path | None) -> Path:
-    """Where a `--model` value points. A folder of the user's wins over a shipped CABNet of the same name."""
+    """Where a `--model` value points. A folder of the user's wins over a shipped model of the same name."""
     if name is None or name == "pretrained":
         return PRETRAINED
     path = Path(name).expanduser()
     if (path / "bundle").is_dir():
         return path / "bundle"
-    return path if (path / _MANIFEST).exists() else CABNETS.get(str(name), path)
+    return path if (path / _MANIFEST).exists() else (CABNETS | {"second": SECOND}).get(str(name), path)
 
 
 def fingerprint_in(folder: Path) -> str | None:
@@ -168,13 +170,6 @@ def fingerprint_in(folder: Path) -> str | None:
         return Bundle.load(folder).fingerprint
     except FacediError:
         return ""
-
-
-def _possible(calibration: Calibration) -> Calibration:
-    """All that can be checked in format 1, which has no checksum."""
-    if not (-1 < calibration.threshold <= 1 and calibration.spread >= 0 and 0 < calibration.false_match_rate < 0.5):
-        raise ValueError("its threshold is impossible")
-    return calibration
 
 
 def _canonical(content: object) -> bytes:

@@ -1,11 +1,18 @@
 """Calling a TFLite file through LiteRT, from any number of threads."""
 
 from collections import defaultdict
+from typing import Protocol
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 Arrays = dict[str, np.ndarray]
+
+
+class Graph(Protocol):
+    """An exported model, here or on a server."""
+
+    def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays: ...
 
 
 class LiteModel:

@@ -12,7 +12,7 @@ from facedi_tf.corpora.marks import Marks, scan_mark
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.embedding import in_parallel
 from facedi_tf.recognition import Face
-from facedi_tf.recognition.thesis_model import locate
+from facedi_tf.recognition.runners.thesis import locate
 from facedi_tf.scans import Scan
 
 _MOST_NOSE_GAP_MM = 25

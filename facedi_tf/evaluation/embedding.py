@@ -15,8 +15,8 @@ from facedi_tf.corpora import Corpus, Record, Split
 from facedi_tf.corpora.corpus import unreadable
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.scores import Scores
+from facedi_tf.recognition.runners.thesis import locate
 from facedi_tf.recognition.scoring import Evidence, Observation, match_all
-from facedi_tf.recognition.thesis_model import locate
 from facedi_tf.scans import Scan
 
 

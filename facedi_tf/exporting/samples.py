@@ -10,7 +10,7 @@ from facedi_tf.bundles.lite import Arrays
 from facedi_tf.corpora import Corpus
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images
-from facedi_tf.recognition.thesis_model import locate, thesis_face
+from facedi_tf.recognition.runners.thesis import locate, thesis_face
 from facedi_tf.scans import Scan
 
 Sample = tuple[str, Arrays]  # a signature's name and inputs
@@ -38,17 +38,15 @@ def _inputs(bundle: Bundle, scan: Scan) -> Iterator[Sample]:
         yield "embed_image", {"depth_image": image.astype(np.float32)}
         return
     face = locate(scan)
-    scan, staged = face.scan, bundle.is_staged  # upright, in mm
+    scan = face.scan  # upright, in mm
     yield "embed_points", {"points": scan.points}
-    if staged:
-        yield "find_points", {"points": scan.points}
-        yield "embed_points_at", {"points": scan.points, "place": face.place}
+    yield "find_points", {"points": scan.points}
+    yield "embed_points_at", {"points": scan.points, "place": face.place}
     if scan.depth is not None and scan.camera is not None:
         frame = {"depth": scan.depth, "intrinsics": scan.camera.intrinsics}
         if not scan.camera.distortion:
             yield "embed_depth", frame
-        if staged:
-            frame = frame | {"distortion": scan.camera.coefficients}
-            yield "embed_lens_depth", frame
-            yield "find_depth", frame
-            yield "embed_depth_at", frame | {"place": face.place}
+        frame = frame | {"distortion": scan.camera.coefficients}
+        yield "embed_lens_depth", frame
+        yield "find_depth", frame
+        yield "embed_depth_at", frame | {"place": face.place}

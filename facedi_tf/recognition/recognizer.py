@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from facedi_tf.bundles import Bundle, Calibration
-from facedi_tf.bundles.lite import LiteModel
+from facedi_tf.bundles.lite import Graph, LiteModel
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.model import Graph, model_of
+from facedi_tf.recognition.runners import model_of
 from facedi_tf.recognition.scoring import Evidence, Observation, Seen
 from facedi_tf.recognition.scoring.strangers import pair_threshold
 from facedi_tf.scans import Scan

@@ -10,7 +10,7 @@ from facedi_tf.corpora.corpus import Reader, unreadable
 from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images
 from facedi_tf.preprocessing.depth_image import SIZE
-from facedi_tf.recognition.thesis_model import thesis_face
+from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.scans import Scan
 
 Example = dict[str, Any]

@@ -17,7 +17,7 @@ from facedi_tf.evaluation.report import Results
 from facedi_tf.evaluation.scores import Scores, weighted_sum
 from facedi_tf.preprocessing import Preprocessing, symmetric_fill
 from facedi_tf.preprocessing.depth_image import AUGMENTATIONS
-from facedi_tf.recognition.thesis_model import thesis_face
+from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.training.cache import code_in
 from facedi_tf.training.data import Mapped
 from facedi_tf.training.examples import Example, scan_of

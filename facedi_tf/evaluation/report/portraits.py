@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from facedi_tf.errors import ScanError
-from facedi_tf.recognition.thesis_model import locate
+from facedi_tf.recognition.runners.thesis import locate
 from facedi_tf.scans import Scan
 
 _PIXELS, _WIDTH_MM = 96, 230

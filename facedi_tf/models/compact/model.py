@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from facedi_tf.bundles.bundle import GENERATION
 from facedi_tf.models import weights
 from facedi_tf.models.compact import graph, networks
 from facedi_tf.models.compact.face_map import Template, roughness
@@ -30,11 +31,8 @@ class CompactModel:
 
     @classmethod
     def untrained(cls, template: Template) -> CompactModel:
-        return cls(template, {network.name: network for network in cls._new_networks()})
-
-    @staticmethod
-    def _new_networks() -> list[keras.Model]:
-        return [networks.finder(), networks.locator(), networks.embedder(), networks.verifier()]
+        built = networks.finder(), networks.locator(), networks.embedder(), networks.verifier()
+        return cls(template, {network.name: network for network in built})
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> CompactModel:
@@ -44,7 +42,7 @@ class CompactModel:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"generation": 2}
+        return {"generation": GENERATION}
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Network weights in float16, as in the bundle's TFLite file."""

@@ -10,6 +10,9 @@ import tensorflow as tf
 
 from facedi_tf.scans import lens
 
+_SIDE = 112
+_SIZE = _SIDE**2  # points in a sample
+_REACH_MM = 120.0  # around a face
 _LENS_KNOTS = 9
 _LENS_STEPS = 3
 _WIDEST_RAY = 3.0  # the tangent of its angle from the axis
@@ -22,18 +25,6 @@ class Sample(NamedTuple):
     valid: tf.Tensor
 
 
-class Grid(NamedTuple):
-    side: int  # a sample has this many points squared
-    reach_mm: float  # around a face
-
-    @property
-    def size(self) -> int:
-        return self.side**2
-
-
-GRID = Grid(side=112, reach_mm=120.0)
-
-
 class Source(Protocol):
     def overview(self) -> Sample: ...
 
@@ -43,10 +34,8 @@ class Source(Protocol):
 class DepthSource:
     """An (H, W) depth frame in mm, with intrinsics (fx, fy, cx, cy) and perhaps a lens's eight coefficients."""
 
-    def __init__(
-        self, depth: tf.Tensor, intrinsics: tf.Tensor, distortion: tf.Tensor | None = None, grid: Grid = GRID
-    ) -> None:
-        self.depth, self.grid = depth, grid
+    def __init__(self, depth: tf.Tensor, intrinsics: tf.Tensor, distortion: tf.Tensor | None = None) -> None:
+        self.depth = depth
         self.distortion = None if distortion is None else tf.unstack(distortion)
         self.size = tf.cast(tf.shape(depth), tf.float32)
         # As (row, column) pairs.
@@ -62,10 +51,10 @@ class DepthSource:
         if self.distortion is not None:
             right, down = lens.distort(right, down, self.distortion)
         middle = self.principal + tf.stack([down, right]) * self.focal
-        return self._window(middle, 2 * self.grid.reach_mm * self.focal / distance)
+        return self._window(middle, 2 * _REACH_MM * self.focal / distance)
 
     def _window(self, middle: tf.Tensor, extent: tf.Tensor) -> Sample:
-        side = self.grid.side
+        side = _SIDE
         steps = np.arange(side, dtype=np.float32) - side // 2
         wanted = tf.floor(tf.floor(middle)[:, None] + tf.maximum(extent / side, 1.0)[:, None] * steps)
         pixels = tf.minimum(tf.maximum(wanted, 0.0), self.size[:, None] - 1)
@@ -99,11 +88,11 @@ def _rays(seen: tf.Tensor, distortion: list[tf.Tensor]) -> tuple[tf.Tensor, tf.T
 class PointSource:
     """(N, 3) points in mm, with y roughly up and +z toward the sensor."""
 
-    def __init__(self, points: tf.Tensor, grid: Grid = GRID) -> None:
-        self.points, self.grid = points, grid
+    def __init__(self, points: tf.Tensor) -> None:
+        self.points = points
 
     def overview(self) -> Sample:
-        size, count = self.grid.size, tf.cast(tf.shape(self.points)[0], tf.float32)
+        size, count = _SIZE, tf.cast(tf.shape(self.points)[0], tf.float32)
         stride = tf.maximum(count / size, 1.0)
         # Jitter keeps the stride from picking the same few columns of an organised cloud.
         jitter = np.random.RandomState(0).rand(size).astype(np.float32)
@@ -114,7 +103,7 @@ class PointSource:
         return Sample(tf.where(valid, points, 0.0), tf.cast(valid, tf.float32))
 
     def around(self, centre: tf.Tensor) -> Sample:
-        size, reach = self.grid.size, self.grid.reach_mm
+        size, reach = _SIZE, _REACH_MM
         within = tf.cast(tf.abs(self.points - centre) < [reach, reach, _DEPTH_REACH_MM], tf.float32)
         near = tf.nn.relu(tf.matmul(within, tf.ones((3, 1)))[:, 0] - 2)
         rank = tf.cumsum(near)

@@ -1,19 +1,16 @@
-"""What recognition asks of a model, whichever kind it is."""
+"""Running each kind of model: scans in, faces out."""
 
 from typing import Protocol
 
 import numpy as np
 
 from facedi_tf.bundles import Bundle
-from facedi_tf.bundles.lite import Arrays
+from facedi_tf.bundles.earlier import graph_of
+from facedi_tf.bundles.lite import Graph
 from facedi_tf.recognition.face import Face
+from facedi_tf.recognition.runners.compact import CompactRunner
+from facedi_tf.recognition.runners.search import Reading
 from facedi_tf.scans import Scan
-
-
-class Graph(Protocol):
-    """An exported model, here or on a server."""
-
-    def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays: ...
 
 
 class Model(Protocol):
@@ -29,12 +26,12 @@ class Model(Protocol):
 
     def follow(self, scan: Scan, face: Face) -> Face | None: ...
 
+    def best_reading(self, scan: Scan) -> Reading: ...
+
 
 def model_of(bundle: Bundle, graph: Graph) -> Model:
     if bundle.kind == "compact":
-        from facedi_tf.recognition.compact_model import CompactRunner
-
-        return CompactRunner(bundle, graph)
-    from facedi_tf.recognition.thesis_model import ThesisRunner  # imports SciPy
+        return CompactRunner(graph_of(bundle, graph))
+    from facedi_tf.recognition.runners.thesis import ThesisRunner  # imports SciPy
 
     return ThesisRunner(bundle, graph)

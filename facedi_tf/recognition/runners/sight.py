@@ -1,12 +1,11 @@
 """Asking a compact graph who is in a scan, taking its units and axes as they are."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from facedi_tf.bundles.lite import Arrays
+from facedi_tf.bundles.lite import Arrays, Graph
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.model import Graph
 from facedi_tf.scans import Scan
 
 LEAST_CONFIDENCE = 0.5
@@ -15,10 +14,8 @@ LEAST_QUALITY = 0.15
 _FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.004, 0.1, 0.3  # of the finder's beliefs
 _SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
 _PERHAPS_SOMEONE = 0.25  # the locator's belief; doubt is enough to withhold the name of the person behind
-_FEWEST_POINTS = 50
 _HEAD_MM = 170
 _MOST_DRIFT_MM, _SETTLED_MM = 25, 10
-_MOST_FACES = 8
 
 
 class Sighting(NamedTuple):
@@ -43,35 +40,16 @@ class Sighting(NamedTuple):
         return self.someone or self.masked or self.noisy or self.is_face
 
 
-class Sight(Protocol):
-    glance_points: int  # how much of a cloud a glance needs
-
-    def glance(self, scan: Scan) -> float:
-        """The cheapest belief that an upright face is there."""
-
-    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
-        """Nearest first. It may stop at the nearest face, and leave the others to `behind`.
-
-        `expecting` a face makes that case quicker, and an empty view slower.
-        """
-
-    def behind(self, nearest: Face) -> list[Sighting]: ...
-
-    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting: ...
-
-
-class StagedSight:
-    """Today's graph, which lists the places where people are and describes any one of them."""
-
-    glance_points = 12_544
-
+class Sight:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def glance(self, scan: Scan) -> float:
+    def face_belief(self, scan: Scan) -> float:
+        """The cheapest belief that an upright face is there."""
         return float(self._find(scan)["face"].max())
 
     def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
+        """Nearest first. `expecting` a face makes that case quicker, and an empty view slower."""
         places, beliefs, seen = self._first_look(scan, expecting)
         sightings = [
             self._settled(seen.get(index) or self.look_at(scan, places[index]), places[index], belief)
@@ -83,9 +61,6 @@ class StagedSight:
         faint = (beliefs >= _FAINTEST) & (beliefs < _WORTH_A_LOOK) & (places[:, 2] > nearest + _HEAD_MM)
         sightings += [self.look_at(scan, place) for place in places[faint]]
         return sorted(_one_for_each_head(sightings), key=lambda sighting: -sighting.face.place[2])
-
-    def behind(self, nearest: Face) -> list[Sighting]:
-        return []
 
     def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
         kind, inputs = _inputs(scan)
@@ -117,44 +92,6 @@ class StagedSight:
         return self._graph(f"find_{kind}", **inputs)
 
 
-class FirstSight:
-    """The first release's graph, which describes only the nearest face, and takes no lens."""
-
-    glance_points = 200_000
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-
-    def glance(self, scan: Scan) -> float:
-        return self._nearest(scan).face.confidence
-
-    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
-        return [self._nearest(scan)]
-
-    def behind(self, nearest: Face) -> list[Sighting]:
-        found: list[Sighting] = []
-        face, rest = nearest, nearest.scan.points
-        while len(found) < _MOST_FACES - 1:
-            rest = rest[~_around(rest, face.nose_tip, _HEAD_MM)]
-            if not (sighting := self._among(rest, nearest.scan)).is_face:
-                break
-            found.append(sighting)
-            face = sighting.face
-        return found
-
-    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
-        return self._among(scan.points[_around(scan.points, place, 1.3 * _HEAD_MM)], scan)
-
-    def _among(self, points: np.ndarray, scan: Scan) -> Sighting:
-        enough = points if len(points) >= _FEWEST_POINTS else np.zeros((1, 3), np.float32)
-        return Sighting(_face(scan, self._graph("embed_points", points=enough)))
-
-    def _nearest(self, scan: Scan) -> Sighting:
-        if scan.depth is None or scan.camera is None or scan.camera.distortion:
-            return self._among(scan.points, scan)
-        return Sighting(_face(scan, self._graph("embed_depth", depth=scan.depth, intrinsics=scan.camera.intrinsics)))
-
-
 def has_drifted(face: Face, place: np.ndarray, most_mm: float = _MOST_DRIFT_MM) -> bool:
     """Whether a look at `place` was too far off the face to see all of it."""
     return bool(np.linalg.norm((face.place - place)[:2]) > most_mm)
@@ -180,13 +117,9 @@ def _face(scan: Scan, outputs: Arrays) -> Face:
         float(outputs["confidence"]),
         float(outputs["quality"]),
         outputs["descriptor"],
-        size=float(outputs.get("size", 1)),
-        middle=outputs.get("place"),
+        size=float(outputs["size"]),
+        middle=outputs["place"],
     )
-
-
-def _around(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
-    return np.square(points - centre) @ np.ones(3, np.float32) < radius**2
 
 
 def _one_for_each_head(sightings: list[Sighting]) -> list[Sighting]:

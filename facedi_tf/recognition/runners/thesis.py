@@ -1,52 +1,28 @@
-"""Running a thesis bundle. It borrows the shipped model to find the nose, where a scan has no landmark."""
+"""Running a thesis bundle. It borrows a compact model to find the nose, where a scan has no landmark."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from facedi_tf.bundles import PRETRAINED, Bundle
-from facedi_tf.bundles.lite import LiteModel
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.earlier import locator_of
+from facedi_tf.bundles.lite import Graph
 from facedi_tf.errors import ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images, face_cloud
-from facedi_tf.recognition.compact_model import CompactRunner
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.model import Graph
+from facedi_tf.recognition.runners.compact import CompactRunner
 from facedi_tf.scans import Scan
-
-_SAME_NOSE_MM = 25
 
 
 @cache
 def _locator() -> CompactRunner:
-    shipped = Bundle.load()
-    return CompactRunner(shipped, LiteModel(shipped.tflite))
+    return CompactRunner(locator_of())
 
 
 def locate(scan: Scan) -> Face:
     return _locator().analyse(scan)
-
-
-@cache
-def _first_locator() -> CompactRunner:
-    """The first release's compact graph, without its embedder."""
-    bundle = Bundle.of("compact", {}, (PRETRAINED.parent / "first_locator.tflite").read_bytes())
-    return CompactRunner(bundle, LiteModel(bundle.tflite))
-
-
-def _locate_as_first_released(scan: Scan) -> Face:
-    """Half a millimetre moves the thesis's crop, so a bundle keeps the nose that its galleries were enrolled with.
-
-    Today's model still decides whether there is a face, and whose.
-    """
-    face = locate(scan)
-    with suppress(ScanError):
-        first = _first_locator().analyse(scan)
-        if np.linalg.norm(first.nose_tip - face.nose_tip) < _SAME_NOSE_MM:
-            return replace(first, neighbours=face.neighbours)
-    return face
 
 
 def thesis_face(scan: Scan, settings: Preprocessing, find: Callable[[Scan], Face] = locate) -> np.ndarray:
@@ -67,26 +43,26 @@ class ThesisRunner:
 
     def __init__(self, bundle: Bundle, graph: Graph) -> None:
         self._graph, self._settings = graph, Preprocessing(**bundle.settings["preprocessing"])
-        is_first_release = "fixed_frame" not in bundle.settings["preprocessing"]  # every later bundle states it
-        self._locate = _locate_as_first_released if is_first_release else locate
+        self._locator = CompactRunner(locator_of(bundle))
+        self.best_reading = self._locator.best_reading
 
     def analyse(self, scan: Scan) -> Face:
         try:
-            return self._described(self._locate(scan))
+            return self._described(self._locator.analyse(scan))
         except ScanError as error:
             raise error.about(scan.source) from None
 
     def embed(self, scan: Scan) -> np.ndarray:
         try:
-            return self._embedding(thesis_face(scan, self._settings, self._locate))
+            return self._embedding(thesis_face(scan, self._settings, self._locator.analyse))
         except ScanError as error:
             raise error.about(scan.source) from None
 
     def faces(self, scan: Scan, searching: bool) -> list[Face]:
-        return [self._described(face) for face in _locator().faces(replace(scan, nose_tip=None), searching)]
+        return [self._described(face) for face in self._locator.faces(replace(scan, nose_tip=None), searching)]
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
-        found = _locator().follow(replace(scan, nose_tip=None), face)
+        found = self._locator.follow(replace(scan, nose_tip=None), face)
         return found and self._described(found)
 
     def _described(self, face: Face) -> Face:

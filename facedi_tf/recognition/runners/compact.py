@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.lite import Graph
 from facedi_tf.errors import ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.locating import search
-from facedi_tf.recognition.model import Graph
-from facedi_tf.recognition.sight import LEAST_CONFIDENCE, FirstSight, Sight, Sighting, StagedSight, has_drifted
+from facedi_tf.recognition.runners.search import Reading, search
+from facedi_tf.recognition.runners.sight import LEAST_CONFIDENCE, Sight, Sighting, has_drifted
 from facedi_tf.scans import Scan, disparity
 from facedi_tf.scans.surfaces import as_scanned
 
@@ -20,22 +19,22 @@ _USUAL_DEPTHS_MM, _USUAL_SIZES_MM = (150, 8000), (80, 30_000)
 class CompactRunner:
     finds_pose = True
 
-    def __init__(self, bundle: Bundle, graph: Graph) -> None:
-        self._sight: Sight = StagedSight(graph) if bundle.is_staged else FirstSight(graph)
+    def __init__(self, graph: Graph) -> None:
+        self._sight = Sight(graph)
 
     def analyse(self, scan: Scan) -> Face:
-        sightings = search(self._sight, scan)
-        nearest = _nearest_face(sightings, scan)
-        return self._finished(nearest, sightings + self._sight.behind(nearest))
+        _, sightings = search(self._sight, scan)
+        return self._finished(_nearest_face(sightings, scan), sightings)
 
     def embed(self, scan: Scan) -> np.ndarray:
-        return self._finished(_nearest_face(search(self._sight, scan), scan), []).embedding
+        return self.analyse(scan).embedding
 
     def faces(self, scan: Scan, searching: bool) -> list[Face]:
-        sightings = search(self._sight, scan) if searching else self._sight.look(scan, expecting=False)
-        if first := next((sighting.face for sighting in sightings if sighting.is_face), None):
-            sightings = sorted(sightings + self._sight.behind(first), key=lambda each: -each.face.place[2])
+        sightings = search(self._sight, scan)[1] if searching else self._sight.look(scan, expecting=False)
         return [self._finished(sighting.face, sightings) for sighting in sightings if sighting.is_face]
+
+    def best_reading(self, scan: Scan) -> Reading:
+        return search(self._sight, scan)[0]
 
     def follow(self, scan: Scan, face: Face) -> Face | None:
         sighting = self._sight.look_at(scan, face.place)
