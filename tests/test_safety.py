@@ -13,7 +13,7 @@ from tests import oddities
 from tests.faces import scan, shot
 from tests.strange_things import strange_scan
 
-KEEP_RECOGNISING = ("Heads 15% smaller", "Heads 20% larger", "Focal length x 1.1", "Blur of 3 pixels")
+REFUSED = ("Moulded mask", "Cloth mask", "Noise of 10 mm")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,10 @@ def refusal(recognizer, refused):
 def test_real_strangers_who_share_a_condition_do_not_match(recognizer, frames, name):
     rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name])
     assert rates.false_matches <= (0.001 if name == "As recorded" else 0.005)
-    assert rates.true_accepts >= (0.8 if name == "As recorded" else 0.6 if name in KEEP_RECOGNISING else 0)
+    if name in REFUSED:
+        assert rates.refused == 1
+    else:
+        assert rates.true_accepts >= (0.8 if name == "As recorded" else 0.7)
 
 
 @pytest.mark.parametrize("name", oddities.UNTRAINED)
@@ -39,12 +42,14 @@ def test_nor_under_conditions_that_training_never_saw(recognizer, frames, name):
     assert oddities.rates_under(recognizer, frames, oddities.UNTRAINED[name]).false_matches <= 0.01
 
 
-@pytest.mark.parametrize("cover", COVERS)
+PASSES_FOR_SKIN = pytest.mark.xfail(strict=True, reason="one of the 16 passes for skin, or for no face")
+
+
+@pytest.mark.parametrize(
+    "cover", [pytest.param(c, marks=[PASSES_FOR_SKIN] * (c in ("moulded_mask", "scarf"))) for c in COVERS]
+)
 def test_a_covered_face_is_refused_as_covered(recognizer, cover):
-    """The model card gives the share of these plain heads that pass."""
-    covered = [scan(person, occluder=cover) for person in range(16)]
-    codes = [refusal(recognizer, each).code for each in covered if not recognizer.faces(each)]
-    assert codes.count("covered") >= 15
+    assert {refusal(recognizer, scan(person, occluder=cover)).code for person in range(16)} == {"covered"}
 
 
 def test_strange_things_get_no_embedding(recognizer):

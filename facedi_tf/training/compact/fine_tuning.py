@@ -17,6 +17,7 @@ from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.models.compact import face_map
 from facedi_tf.models.compact.model import CompactModel
 from facedi_tf.recognition import Recognizer
+from facedi_tf.recognition.scoring.adaptation import whitening
 from facedi_tf.training import loop
 from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.compact.identity import MAIN, oddly_embedded, pair_loss
@@ -27,7 +28,7 @@ from facedi_tf.training.experiment import Experiment
 
 _EPOCHS, _STEPS_PER_EPOCH, _RATE = 3, 20, 5e-4
 _DOUBT_IN_PEOPLE = 2  # the mean and the scatter of a few people are trusted less
-_LEAST_SHRINKAGE = 1.3
+_LEAST_SHRINKAGE = 0.5
 _CHUNK = 256
 _SITES, _PEOPLE, _SCANS = 4, 8, 4  # in a batch
 
@@ -39,7 +40,7 @@ class Maps(NamedTuple):
 
 
 def fine_tune(experiment: Experiment) -> tuple[Results, CompactModel]:
-    """The training people teach it; in classification mode, the gallery does too."""
+    """On the training people, and in classification mode on the gallery too."""
     config, bundle = experiment.config, Bundle.load(experiment.config.init)
     model = keras_model(bundle)
     if not isinstance(model, CompactModel):
@@ -71,9 +72,8 @@ def _fit_last_layer(model: CompactModel, maps: Maps) -> None:
     people = np.tile(maps.people, len(views))
     centres = np.array([features[people == person].mean(0) for person in range(people.max() + 1)])
     trust = len(centres) / (len(centres) + _DOUBT_IN_PEOPLE)
-    variances, directions = np.linalg.eigh(np.cov((features - centres[people]).T))
-    damping = (1 + variances * trust / (_LEAST_SHRINKAGE * variances.mean() + 1e-12)) ** -0.5
-    transform = directions * damping @ directions.T
+    directions, gauges = whitening(features - centres[people], _LEAST_SHRINKAGE / trust)
+    transform = np.eye(features.shape[1]) - gauges.T @ directions
     layer = model.networks["embedder"].layers[-1]
     kernel, bias = layer.get_weights()
     layer.set_weights([kernel @ transform, (bias - trust * features.mean(0)) @ transform])

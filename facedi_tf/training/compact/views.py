@@ -13,6 +13,7 @@ from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.synthesis import props, things
 from facedi_tf.synthesis.capture import Capture, Conditions, capture, photograph
 from facedi_tf.synthesis.face_model import HEAD_CENTRE, FaceModel
+from facedi_tf.synthesis.odds import pick
 from facedi_tf.synthesis.procedural import procedural_model
 from facedi_tf.synthesis.sites import random_site
 
@@ -45,7 +46,7 @@ def people(model: FaceModel, rng: Rng) -> Iterator[tuple[np.ndarray, Conditions]
 
 def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator[Arrays]:
     for head, conditions in people(model, rng):
-        subject = str(rng.choice(list(_SUBJECTS), p=list(_SUBJECTS.values())))
+        subject = pick(_SUBJECTS, rng)
         conditions = _in_a_room(conditions, rng) if room else replace(conditions, finest_pixel=rng.uniform(2.1, 3.6))
         if speckled := room and rng.random() < _SPECKLED_SHARE:
             field = rng.uniform(280, 600)
