@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from facedi_tf import Recognizer
@@ -26,20 +27,30 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def classifier(tmp_path_factory):
-    """The folder of a finished `train.py` run."""
-    folder = tmp_path_factory.mktemp("classifier")
-    result = python(
-        "train.py", "--dataset=synthetic/tiny", "--epochs=2", "--fine_tune_epochs=25", f"--output_dir={folder}"
-    )
-    assert result.returncode == 0, result.stderr
-    return folder
+def run_once(tmp_path_factory):
+    """Runs a script that takes `--output_dir`, and gives that folder. Parallel test processes share the one run."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def run(name, *arguments):
+        folder, done = base / name, base / f"{name}.done"
+        with FileLock(base / f"{name}.lock"):
+            if not done.exists():
+                result = python(*arguments, f"--output_dir={folder}")
+                assert result.returncode == 0, result.stderr
+                done.touch()
+        return folder
+
+    return run
 
 
 @pytest.fixture(scope="session")
-def exported(tmp_path_factory):
+def classifier(run_once):
+    """The folder of a finished `train.py` run."""
+    return run_once("classifier", "train.py", "--dataset=synthetic/tiny", "--epochs=2", "--fine_tune_epochs=25")
+
+
+@pytest.fixture(scope="session")
+def exported(run_once):
     """The shipped model, through `export.py`."""
-    folder = tmp_path_factory.mktemp("exported")
-    result = python("export.py", f"--output_dir={folder}", "--quantize=float32,int8")
-    assert result.returncode == 0, result.stderr
-    return folder
+    return run_once("exported", "export.py", "--quantize=float32,int8")
