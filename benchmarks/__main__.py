@@ -15,6 +15,7 @@ SECTIONS = (
     "evaluation",
     "building",
     "pipelines",
+    "workers",
 )
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):

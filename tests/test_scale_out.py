@@ -1,8 +1,4 @@
 import json
-import os
-import socket
-import subprocess
-import sys
 import time
 import tracemalloc
 
@@ -13,7 +9,7 @@ from facedi_tf.training.cabnet.recipe import recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import plan_experiment
 from tests import delivered
-from tests.faces import ROOT
+from tests.workers import start_workers
 
 # train.py, which also leaves each worker's final weights for the test to compare.
 WORKER = """
@@ -76,21 +72,6 @@ def test_building_does_not_hold_the_dataset_in_memory(tmp_path):
         tracemalloc.stop()
 
 
-def start_workers(folder):
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
-    flags = "--mode=feature_extraction --dataset=synthetic/tiny --descriptors=depth --epochs=60".split()
-    return [
-        subprocess.Popen(
-            [sys.executable, "-c", WORKER, *flags, f"--output_dir={folder}", folder / f"weights{index}.npz"],
-            cwd=ROOT,
-            env=os.environ
-            | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})},
-        )
-        for index in range(2)
-    ]
-
-
 def stop(workers):
     for worker in workers:
         worker.kill()
@@ -98,7 +79,8 @@ def stop(workers):
 
 
 def test_two_workers_agree_and_resume_after_one_is_stopped(tmp_path):
-    workers, deadline = start_workers(tmp_path), time.monotonic() + 400
+    flags = ("--dataset=synthetic/tiny", "--epochs=60")
+    workers, deadline = start_workers(WORKER, tmp_path, *flags), time.monotonic() + 400
     try:
         while not (checkpoints := list(tmp_path.glob("cache/checkpoints/[!.]*.npz"))):
             assert time.monotonic() < deadline and all(worker.poll() is None for worker in workers)
@@ -110,12 +92,12 @@ def test_two_workers_agree_and_resume_after_one_is_stopped(tmp_path):
     before = json.loads(np.load(checkpoints[0])["history"].item())
     assert 0 < len(before) < 60
 
-    workers = start_workers(tmp_path)
+    workers = start_workers(WORKER, tmp_path, *flags)
     try:
         assert [worker.wait(400) for worker in workers] == [0, 0]
     finally:
         stop(workers)
-    np.testing.assert_equal(*(dict(np.load(tmp_path / f"weights{index}.npz")) for index in range(2)))
+    np.testing.assert_equal(*(dict(np.load(tmp_path / f"worker{index}.npz")) for index in range(2)))
     history = json.loads((tmp_path / "report.json").read_bytes())["learning_curves"]["depth pretraining"]
     assert history[: len(before)] == before and len(history) == 60
     assert history[-1]["loss"] < 0.7 * history[0]["loss"]

@@ -110,6 +110,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "_CHECKPOINT_SPACING", 0)
         patch.setattr(loop, "_save", save_then_stop)
         train("stopped")
     assert train("stopped") == train("whole") == train("whole")

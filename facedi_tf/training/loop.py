@@ -22,6 +22,8 @@ from facedi_tf.training.cluster import is_chief
 Batch = dict[str, tf.Tensor]
 Figures = dict[str, tf.Tensor]  # "loss" is minimised; the others are only logged
 History = list[dict[str, float]]
+# A checkpoint can take longer to write than a short epoch to train, so the next one waits this many times as long.
+_CHECKPOINT_SPACING = 20
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,27 @@ def fit(
     if len(history) < plan.epochs:
         strategy = tf.distribute.get_strategy()
         step = _step_function(strategy, model, objective, optimizer)
+        share_statistics = _sharing_function(strategy, model)
         batches = iter(strategy.distribute_datasets_from_function(lambda c: _batches(data, plan, len(history), c)))
-        writer = tf.summary.create_file_writer(str(log_dir)) if is_chief() else tf.summary.create_noop_writer()
+        writer = _summary_writer(log_dir)
         progress = tqdm(range(len(history), plan.epochs), log_dir.name, plan.epochs, initial=len(history), unit="epoch")
+        checkpoint_due = 0.0
         for epoch in progress:
             figures = _epoch(step, batches, plan.steps_per_epoch)
-            _share_statistics(strategy, model)
+            weights = share_statistics()
             if not np.isfinite(figures["loss"]):
                 raise FacediError(f"training {log_dir.name} diverged in epoch {epoch + 1}; try another --seed")
             if plan.keep_lowest_loss and all(figures["loss"] < earlier["loss"] for earlier in history):
-                best = model.get_weights()
+                best = weights
             history.append(figures)
             with writer.as_default(epoch + 1):
                 for name, value in figures.items():
                     tf.summary.scalar(name, value)
             progress.set_postfix({name: figures[name] for name in list(figures)[:-2]}, refresh=False)
-            _save(checkpoint, history, best, model.variables + (optimizer.variables if epoch + 1 < plan.epochs else []))
+            finished = epoch + 1 == plan.epochs
+            if is_chief() and ((now := time.monotonic()) >= checkpoint_due or finished):
+                _save(checkpoint, history, best, model.variables + ([] if finished else optimizer.variables))
+                checkpoint_due = now + _CHECKPOINT_SPACING * (time.monotonic() - now)
         writer.close()
     if best:
         model.set_weights(best)
@@ -98,10 +105,25 @@ def _epoch(step: Callable[[Batch], Figures], batches: Iterator[Batch], steps: in
     return means | {"seconds": time.perf_counter() - start, "input_seconds": waited}
 
 
-def _share_statistics(strategy: tf.distribute.Strategy, model: keras.Model) -> None:
-    """Keras lets each replica keep its own batch-normalisation averages."""
-    for weight in model.non_trainable_weights:
-        weight.assign(strategy.reduce("MEAN", strategy.run(tf.identity, (weight.value,)), None))
+def _sharing_function(strategy: tf.distribute.Strategy, model: keras.Model) -> Callable[[], list[tf.Tensor]]:
+    """Makes a function that averages each replica's own batch-normalisation statistics, and returns the weights."""
+
+    def means() -> list[tf.Tensor]:
+        statistics = [tf.identity(weight.value) for weight in model.non_trainable_weights]
+        return tf.distribute.get_replica_context().all_reduce("MEAN", statistics)  # in one exchange
+
+    def share() -> list[tf.Tensor]:
+        for weight, mean in zip(model.non_trainable_weights, strategy.run(means), strict=True):
+            weight.assign(strategy.experimental_local_results(mean)[0])
+        return [tf.identity(weight.value) for weight in model.weights]
+
+    return tf.function(share, autograph=False)  # an eager `strategy.run` can sleep for a second
+
+
+def _summary_writer(folder: Path) -> tf.summary.SummaryWriter:
+    if not is_chief():
+        return tf.summary.create_noop_writer()
+    return tf.summary.create_file_writer(str(folder), max_queue=1000, flush_millis=5000)  # each flush waits on the disk
 
 
 def _batches(data: Arrays, plan: Plan, first_epoch: int, context: tf.distribute.InputContext) -> tf.data.Dataset:
@@ -123,9 +145,8 @@ def _batches(data: Arrays, plan: Plan, first_epoch: int, context: tf.distribute.
 def _save(path: Path, history: History, best: list[np.ndarray], variables: list[keras.Variable]) -> None:
     arrays = {f"state{index}": variable.numpy() for index, variable in enumerate(variables)}
     arrays |= {f"best{index}": array for index, array in enumerate(best)}
-    if is_chief():
-        with replacing(path) as partial:
-            np.savez(partial, history=json.dumps(history), **arrays)
+    with replacing(path) as partial:
+        np.savez(partial, history=json.dumps(history), **arrays)
 
 
 def _resume(path: Path, model: keras.Model, optimizer: keras.Optimizer) -> tuple[History, list[np.ndarray]]:
