@@ -110,7 +110,7 @@ def _sharing_function(strategy: tf.distribute.Strategy, model: keras.Model) -> C
 
     def means() -> list[tf.Tensor]:
         statistics = [tf.identity(weight.value) for weight in model.non_trainable_weights]
-        return tf.distribute.get_replica_context().all_reduce("MEAN", statistics)  # in one exchange
+        return statistics and tf.distribute.get_replica_context().all_reduce("MEAN", statistics)  # in one exchange
 
     def share() -> list[tf.Tensor]:
         for weight, mean in zip(model.non_trainable_weights, strategy.run(means), strict=True):
