@@ -41,7 +41,7 @@ def _row_by_row(path: Path, query: np.ndarray) -> None:
 
 def _stored_templates(path: Path) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     with closing(Store(path)) as store, store.transaction() as tables:
-        templates = tables.scorer().adaptation.templates
+        templates = tables.fit().adaptation.adapted
         return templates(tables.people(range(tables.state.people))[1]), templates
 
 
@@ -68,13 +68,13 @@ def rows(folder: Path) -> Iterator[Row]:
             flat = faiss.IndexFlatIP(vectors.shape[1])
             flat.add(vectors)
             for probe in probes:
-                _, nearest = flat.search(adapt(probe.fused)[None], 5)
+                _, nearest = flat.search(adapt(probe.template)[None], 5)
                 assert [int(name) for name, _ in gallery.identify(probe).candidates] == nearest[0].tolist()
 
             first = partial(_first_search, path, recognizer, probes[0])
             rival = {"reading every row": partial(_row_by_row, path, queries[0])}
             yield versus(f"Open {count:,} and search them once", first, rival, 3)
-            rival = {"FAISS flat, same results": partial(flat.search, adapt(probes[0].fused)[None], 5)}
+            rival = {"FAISS flat, same results": partial(flat.search, adapt(probes[0].template)[None], 5)}
             yield versus(f"Search {count:,}", partial(gallery.identify, probes[0]), rival)
             yield timed(f"`identify` in {count:,}", partial(gallery.identify, scan()))
             yield timed(f"`names` of {count:,}", gallery.names, 1)

@@ -7,14 +7,25 @@ from facedi_tf.errors import FacediError, ScanError
 
 if TYPE_CHECKING:
     from facedi_tf.door import Gallery
-    from facedi_tf.recognition import Recognizer
+    from facedi_tf.recognition import Embedding, Recognizer
     from facedi_tf.scans import Camera, Scan, read_scan
     from facedi_tf.video import read_frames
 
-__all__ = ["Camera", "FacediError", "Gallery", "Recognizer", "Scan", "ScanError", "read_frames", "read_scan"]
+__all__ = [
+    "Camera",
+    "Embedding",
+    "FacediError",
+    "Gallery",
+    "Recognizer",
+    "Scan",
+    "ScanError",
+    "read_frames",
+    "read_scan",
+]
 
 _HOMES = {
     "Gallery": "door",
+    "Embedding": "recognition",
     "Recognizer": "recognition",
     "Camera": "scans",
     "Scan": "scans",

@@ -1,6 +1,9 @@
 """The errors that users see as one line."""
 
+from collections.abc import Sequence
 from typing import Literal
+
+_MOST_LISTED = 10
 
 Code = Literal[
     "unreadable",
@@ -9,9 +12,12 @@ Code = Literal[
     "covered",
     "turned",
     "too_far",
+    "too_near",
     "several_faces",  # in one frame
     "several_people",  # in frames that should show one person
-    "mismatch",  # with the person who is enrolled under this name
+    "mismatch",  # with the person who is enrolled under this name, or with the other frames
+    "already_enrolled",  # under another name
+    "other_model",  # made this embedding
 ]
 
 
@@ -22,15 +28,24 @@ class FacediError(Exception):
 class ScanError(FacediError):
     """A scan that cannot be read or holds no usable face. `code` is for programs, and `cause` for people."""
 
-    def __init__(self, cause: str, source: str = "", code: Code = "unreadable") -> None:
+    def __init__(
+        self, cause: str, source: str = "", code: Code = "unreadable", refused: Sequence[ScanError] = ()
+    ) -> None:
         super().__init__(f"{source}: {cause}" if source else cause)
         self.cause = cause
         self.source = source
         self.code = code
+        self.refused = list(refused)  # each frame's own error, if no frame of a list would do
 
     def about(self, source: str) -> ScanError:
         """The same error, naming the file that it is about."""
         return ScanError(self.cause, source, self.code)
+
+
+def listed(items: Sequence[str]) -> str:
+    """The first few, for a one-line message."""
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def first_line(error: object) -> str:

@@ -1,7 +1,6 @@
 """Measuring a real `Gallery` on a dataset's people, for tests and benchmarks. A refusal counts as a miss."""
 
 import tempfile
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -47,8 +46,7 @@ def people_in(folder: Path, recognizer: Recognizer) -> dict[str, Person]:
 def gallery_of(people: Iterable[tuple[str, Frames]], recognizer: Recognizer) -> Iterator[Gallery]:
     with tempfile.TemporaryDirectory() as folder, Gallery.open(Path(folder, "people.db"), recognizer) as gallery:
         for name, frames in people:
-            with suppress(ScanError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with suppress(ScanError):
                 gallery.enroll(name, frames)
         yield gallery
 

@@ -7,7 +7,6 @@ import resource
 import signal
 import sqlite3
 import time
-import warnings
 from contextlib import closing
 
 import numpy as np
@@ -28,12 +27,11 @@ def limit_files(size):
 
 
 def writer(path, face, prefix, count, acknowledge, file_limit=None):
-    warnings.simplefilter("ignore")  # that this face is enrolled already
     with Gallery.open(path) as gallery:
         limit_files(file_limit)
         for number in itertools.islice(itertools.count(), count):
             try:
-                gallery.enroll(f"{prefix}-{number}", face)
+                gallery.enroll(f"{prefix}-{number}", face, force=True)  # one face under many names
             except FacediError as error:
                 return acknowledge.send(error)
             acknowledge.send(f"{prefix}-{number}")

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
-from facedi_tf.bundles import Bundle
+from facedi_tf import Embedding, FacediError, Gallery, Recognizer, Scan, ScanError, read_scan
+from facedi_tf.recognition.gallery import NotEnrolled
 from facedi_tf.recognition.gallery.store import Store
 from facedi_tf.recognition.scoring import Evidence, Observation, match_all
-from facedi_tf.recognition.scoring.evidence import fuse
+from facedi_tf.recognition.scoring.evidence import template_of
 from tests.faces import scan
 from tests.galleries import FORMAT_1, another_model, crowd, fill, poses, unit_vectors
 
@@ -135,12 +135,15 @@ def test_someone_else_does_not_enrol_under_a_name(path):
         assert gallery.enroll("Ada", scan(2), force=True).weak_match and gallery.scan_counts()["Ada"] == 2
 
 
-def test_a_face_under_two_names_is_reported_and_gets_neither(path):
+def test_a_face_under_two_names_is_refused_and_if_forced_gets_neither(path):
     with Gallery.open(path) as gallery:
         for person in range(6):
             assert gallery.enroll(f"person {person}", scan(person)).already_enrolled_as is None
-        with pytest.warns(UserWarning, match="already enrolled as 'person 0'"):
-            assert gallery.enroll("Ada", scan(0)).already_enrolled_as == "person 0"
+        with pytest.raises(ScanError, match="already enrolled as 'person 0'") as refusal:
+            gallery.enroll("Ada", scan(0, 1))
+        assert (refusal.value.code, refusal.value.name) == ("already_enrolled", "person 0")
+        assert gallery.identify(scan(0, 2)).name == "person 0"
+        assert gallery.enroll("Ada", scan(0), force=True).already_enrolled_as == "person 0"
         found = gallery.identify(scan(0, 2), candidates=1)
         assert found.name is None and found.ambiguous and gallery.identify(scan(1, 1)).name == "person 1"
         gallery.rename("person 0", "Ada")
@@ -167,7 +170,7 @@ def test_a_face_from_another_model_is_embedded_again(path, recognizer):
             gallery.identify(Evidence([stale]))
 
 
-def test_a_rate_and_a_calibration_are_stored(path, recognizer):
+def test_a_threshold_is_stored_only_when_asked(path, recognizer):
     def threshold(*model, **settings):
         with Gallery.open(path, *model, **settings) as gallery:
             gallery.enroll("Ada", scan())
@@ -176,7 +179,12 @@ def test_a_rate_and_a_calibration_are_stored(path, recognizer):
 
     usual = threshold()
     own = recognizer.calibrated(replace(recognizer.calibration, threshold=usual + 0.05))
-    assert threshold(own) == threshold() == threshold(recognizer) == pytest.approx(usual + 0.05)
+    lax, before = recognizer.calibrated(replace(recognizer.calibration, threshold=usual - 0.05)), path.read_bytes()
+    with Gallery.open(path, own) as stricter, Gallery.open(path, lax) as laxer:
+        assert (stricter.status().threshold, laxer.status().threshold) == pytest.approx((usual + 0.05, usual))
+        assert path.read_bytes() == before
+        stricter.set_threshold(own)
+    assert threshold() == threshold(recognizer) == threshold(lax) == pytest.approx(usual + 0.05)
     assert threshold(false_match_rate=1e-5) == threshold() == threshold(own) > usual + 0.1
     with pytest.raises(FacediError, match="false-match rate must be"):
         Gallery.open(path.with_name("other.db"), false_match_rate=5)
@@ -243,11 +251,50 @@ def test_a_flipped_bit_gives_the_same_answers_or_an_error(path, recognizer):
     assert refused >= 60
 
 
-@pytest.mark.parametrize(("good", "bad"), [(b"0.5894", b"0.1894"), (b"0.5894", b"0.5094"), (b"0.1773", b"0.0773")])
-def test_a_flipped_bit_in_a_format_1_threshold_is_mended(path, good, bad):
-    path.write_bytes((FORMAT_1 / "people.db").read_bytes().replace(good, bad))
+@pytest.mark.parametrize("own", [b"0.5094", b"0.6894"])
+def test_a_threshold_that_was_set_in_format_1_is_kept(path, own):
+    path.write_bytes((FORMAT_1 / "people.db").read_bytes().replace(b"0.5894", own))
     with Gallery.open(path) as gallery:
-        assert gallery.recognizer.calibration == Bundle.load(FORMAT_1 / "compact").calibration
+        assert gallery.recognizer.calibration.threshold == pytest.approx(float(own), abs=1e-4)
+
+
+def test_an_impossible_threshold_in_format_1_names_nobody(path):
+    path.write_bytes((FORMAT_1 / "people.db").read_bytes().replace(b"0.5894", b"0.1894"))
+    with Gallery.open(path) as gallery:
+        with pytest.raises(FacediError, match="threshold is damaged"):
+            gallery.identify(scan())
+        gallery.set_threshold(FORMAT_1 / "compact")
+        assert gallery.identify(read_scan(FORMAT_1 / "probe.png")).name == "synthetic 0"
+
+
+def test_a_claimed_name_is_verified(path):
+    with Gallery.open(path) as gallery:
+        gallery.enroll("Ada  Byron", poses(0))
+        gallery.enroll("Grace", poses(1))
+        assert gallery.verify("Ada Byron", scan(0, 5)).match and not gallery.verify("Grace", [scan(0, 5), scan(0, 6)])
+        assert gallery.verify("Grace", scan(1, 5)).threshold < gallery.identify(scan(1, 5)).threshold
+        with pytest.raises(NotEnrolled, match="nobody named 'Eve'"):
+            gallery.verify("Eve", scan(0))
+
+
+def test_an_embedding_is_taken_only_with_the_models_fingerprint(path, recognizer):
+    vector, fingerprint = recognizer.embed(scan(0, 1)).tolist(), recognizer.bundle.fingerprint
+    with Gallery.open(path) as gallery:
+        gallery.enroll("Ada", scan(0))
+        assert gallery.identify(Embedding(vector, fingerprint)).name == "Ada"
+        assert gallery.verify("Ada", [Embedding(vector, fingerprint)] * 2)
+        wrong = [(vector, "0" * 64), ([0] * len(vector), fingerprint), ([np.nan], fingerprint), ([1, 0], fingerprint)]
+        for (numbers, model), cause in zip(wrong, ["is from model", "length", "length", "2 numbers"], strict=True):
+            with pytest.raises(ScanError, match=cause):
+                gallery.identify(Embedding(numbers, model))
+
+
+def test_every_frame_of_a_list_passes_every_check(path):
+    others = {"mismatch": scan(1, 1, yaw=42), "too_far": scan(0, 1, yaw=42, distance=1900)}
+    with Gallery.open(path) as gallery:
+        for code, other in others.items():
+            done = gallery.enroll("Ada", [scan(0), other])
+            assert [error.code for error in done.refused] == [code] and gallery.scan_counts() == {"Ada": 1}
 
 
 def test_a_gallery_answers_as_a_report_would(path, recognizer):
@@ -276,7 +323,7 @@ def test_search_is_exact(tmp_path_factory, recognizer, seed, count, wanted):
             fill(path, dict(part))
             found = gallery.identify(probe, wanted)
     with closing(Store(path)) as store, store.transaction() as tables:
-        adaptation = tables.scorer().adaptation
-    scores = adaptation.scores(probe.fused, np.array([fuse(frames) for _, frames in people]))
+        adaptation = tables.fit().adaptation
+    scores = adaptation.scores(probe.template, np.array([template_of(frames) for _, frames in people]))
     assert [int(name) for name, _ in found.candidates] == np.argsort(-scores)[:wanted].tolist()
     np.testing.assert_allclose([score for _, score in found.candidates], -np.sort(-scores)[:wanted], atol=1e-5)

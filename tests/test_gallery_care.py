@@ -12,8 +12,8 @@ import pytest
 
 from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
 from facedi_tf.recognition.gallery import NotEnrolled
-from facedi_tf.recognition.gallery.crops import crop_of, scan_of
 from facedi_tf.recognition.scoring import Evidence, Observation
+from facedi_tf.scans.crops import crop_of, scan_of
 from tests.faces import ROOT, save_frame, scan, shot
 from tests.galleries import FORMAT_1, another_model, crowd, fill, poses, unit_vectors, write_format_1
 
@@ -117,7 +117,9 @@ def test_merge(path, tmp_path):
         source.enroll("Ada", [scan(0), scan(0, 7)])
     before = other.read_bytes()
     with made(path, {"Ada": 0, "Grace": 1}) as gallery:
-        done = gallery.merge(other)
+        with pytest.raises(FacediError, match="'G. Hopper' is enrolled here as 'Grace'"):
+            gallery.merge(other)
+        done = gallery.merge(other, force=True)
         assert (done.people, done.stored, done.already_enrolled_as) == (2, 7, {"G. Hopper": "Grace"})
         assert gallery.scan_counts() == {"Ada": 4, "Eve": 3, "G. Hopper": 3, "Grace": 3}
         assert gallery.identify(scan(2, 9)).name == "Eve" and not any(each.kept for each in gallery.scans())
@@ -138,7 +140,7 @@ def test_a_merge_that_would_mix_people_or_models_changes_nothing(path, tmp_path,
 def test_a_crop_gives_the_same_face(recognizer, as_cloud):
     whole = scan(0, room=True, field=600, bearing=(15, 5))
     face = recognizer.analyse(Scan.from_points(whole.points) if as_cloud else whole)
-    again = recognizer.analyse(scan_of(crop_of(face)))
+    again = recognizer.analyse(scan_of(crop_of(face.scan, face.nose_tip)))
     assert again.embedding @ face.embedding > 0.97 and again.distance == pytest.approx(face.distance, abs=3)
     assert np.linalg.norm(again.scan.points - face.nose_tip, axis=1).max() < 171
 
@@ -164,7 +166,7 @@ def test_upgrade_from_a_folder(path, tmp_path, recognizer, first_model):
         save_frame(folder / name / "front.png", shot(person, 4))
     with made(path, {"Jos\u00e9": 0, "Grace": 1, "Eve": 4}, first_model) as gallery:
         before = path.read_bytes()
-        with pytest.raises(FacediError, match=r"'Eve' \(no folder.*'Grace' \(their folder shows someone else"):
+        with pytest.raises(FacediError, match=r"'Eve' \(no folder.*'Grace' \(their folder does not match"):
             gallery.upgrade(folder, new)
         with pytest.raises(FacediError, match="nothing was changed"):
             gallery.upgrade(model=new, drop_missing=True)
@@ -173,6 +175,18 @@ def test_upgrade_from_a_folder(path, tmp_path, recognizer, first_model):
         assert list(gallery.upgrade(folder, new, drop_missing=True, keep_scans=True).dropped) == ["Eve"]
         assert [gallery.identify(scan(person, 5)).name for person in (0, 1, 2, 4)] == ["Jos\u00e9", "Grace", None, None]
         assert gallery.upgrade(model=first_model).people == 2
+
+
+def test_upgrade_drops_no_scan_unasked(path, tmp_path, recognizer):
+    with Gallery.open(tmp_path / "other.db") as other:
+        other.enroll("Ada", scan(0, 7))
+    with made(path, {"Ada": 0}, keep_scans=True) as gallery:
+        gallery.merge(tmp_path / "other.db")
+        with pytest.raises(FacediError, match="no kept scan, for 1 of 4 scans"):
+            gallery.upgrade(model=another_model(recognizer))
+        assert gallery.scan_counts() == {"Ada": 4}
+        done = gallery.upgrade(model=another_model(recognizer), drop_missing=True)
+        assert (done.scans, list(done.thinned), done.dropped) == (3, ["Ada"], {})
 
 
 def test_keeping_scans_is_chosen_once(path):
@@ -210,5 +224,5 @@ def test_a_read_only_format_1_gallery_opens(path):
 
     assert "synthetic 0 (score" in run("identify", FORMAT_1 / "probe.png").stdout
     assert "readonly" in run("remove", "synthetic 0").stderr
-    assert "cannot store" in run("threshold", "--false-match-rate", "1e-5").stderr
+    assert "readonly" in run("threshold", "--false-match-rate", "1e-5").stderr
     assert path.read_bytes() == (FORMAT_1 / "people.db").read_bytes()

@@ -1,5 +1,7 @@
 """Fusing, adapting and thresholds, on made-up embeddings whose truth is known."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,11 +9,14 @@ from hypothesis import strategies as st
 
 from facedi_tf import FacediError
 from facedi_tf.bundles import Calibration
-from facedi_tf.recognition.scoring import Evidence, Observation, Scorer, match_all
-from facedi_tf.recognition.scoring.evidence import fuse, unit
+from facedi_tf.recognition.scoring import Comparator, Evidence, Observation, Verdict, match_all, verify_all
+from facedi_tf.recognition.scoring.evidence import template_of, unit
+from facedi_tf.recognition.scoring.impostors import Fit
+from facedi_tf.recognition.scoring.rates import Rate, Rates
 
 WIDTH = 40
 CALIBRATION = Calibration.fit(unit(np.random.default_rng(0).normal(size=(20_000, WIDTH)))[:, 0])
+STRANGER_RATE = 0.005
 
 
 class Camera:
@@ -41,7 +46,7 @@ def rates(enrolling, door, people, yaws=(0,), strangers=300, calibration=CALIBRA
     return np.array([np.mean(named[:people] == np.arange(people)), np.mean(named[people:] >= 0)])
 
 
-def test_thirty_near_copies_are_one_look():
+def test_thirty_near_copies_are_one_sample():
     front, side = Camera(0).people(2)
     turned = Observation(side, np.array([0.5, 0, 0.87]))
     copies = [Observation(unit(front + 0.1 * noise)) for noise in Camera(1).people(30)]
@@ -60,15 +65,50 @@ def test_any_stream_takes_bounded_memory(seed, count):
         Observation(vector, unit(vector[:3]), 500 + seed, abs(vector[3])) for vector in Camera(seed).people(count)
     ]
     evidence = Evidence(frames)
-    assert evidence.frames == count and len(evidence.looks.rows) <= 48
+    assert evidence.frames == count and len(evidence.samples.rows) <= 48
     assert np.linalg.norm(evidence.embedding) == pytest.approx(1, abs=1e-5)
-    np.testing.assert_allclose(fuse(frames), evidence.fused, atol=1e-6)
+    np.testing.assert_allclose(template_of(frames), evidence.template, atol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.02])
+def test_same_is_said_of_two_people_at_about_the_rate_asked_for(rate):
+    camera, comparator = Camera(0), Comparator(CALIBRATION)
+    templates = [camera.sees(person).template for person in camera.people(120)]
+    verdicts = [comparator.compare(*pair, Rate(rate)).verdict for pair in itertools.combinations(templates, 2)]
+    assert rate / 3 < verdicts.count(Verdict.SAME) / len(verdicts) < 1.5 * rate
+
+
+def test_a_poor_view_is_unsure_where_a_clear_one_is_different():
+    one, other = np.eye(WIDTH)[:2]
+    frontal, comparator = template_of([Observation(one)]), Comparator(CALIBRATION)
+    views = Observation(other), Observation(other, np.array([0.8, 0, 0.6])), Observation(other, distance=2500)
+    verdicts = [comparator.compare(frontal, template_of([view]), Rate(0.001)).verdict for view in views]
+    assert verdicts == [Verdict.DIFFERENT, Verdict.UNSURE, Verdict.UNSURE]
+
+
+def test_a_chain_of_poses_vouches_for_a_turned_frame():
+    def at(degrees):  # the embedding turns twice as far as the head
+        yaw = np.radians(degrees)
+        embedding = np.cos(2 * yaw) * np.eye(WIDTH)[0] + np.sin(2 * yaw) * np.eye(WIDTH)[1]
+        return Observation(embedding, np.array([np.sin(yaw), 0, np.cos(yaw)]))
+
+    comparator = Comparator(CALIBRATION)
+    assert comparator.one_person([at(0), at(50)], anchors=[0]) == {0}
+    assert comparator.one_person([at(50), at(0), at(25)], anchors=[1]) == {0, 1, 2}
+
+
+def test_reports_verify_as_a_recognizer_does():
+    camera, comparator = Camera(0, errors=0.5), Comparator(CALIBRATION)
+    people, probes = ([camera.sees(person, yaw) for person in Camera(1).people(20)] for yaw in (0, 50))
+    rate = comparator.rates.two_scans
+    expected = [[comparator.compare(probe.template, one.template, rate).is_same for one in people] for probe in probes]
+    assert verify_all(people, probes, CALIBRATION).tolist() == expected and np.any(expected)
 
 
 def test_one_person_teaches_nothing():
     camera = Camera(0, offset=1, errors=1)
     person, probe = camera.sees(camera.people(1)[0], 0, 30, -30), camera.sees(camera.people(1)[0], 20)
-    np.testing.assert_allclose(Scorer.fit([person], CALIBRATION).adaptation.templates(probe.fused), probe.embedding)
+    np.testing.assert_allclose(Fit.of([person.samples], 0.2).adaptation.adapted(probe.template), probe.embedding)
 
 
 @pytest.mark.parametrize("people", [5, 15])
@@ -77,7 +117,7 @@ def test_what_everyone_shares_is_not_likeness(people):
     unadapted = np.array([cameras[0].sees(person).embedding for person in cameras[0].people(100)])
     assert np.mean(unadapted[:50] @ unadapted[50:].T >= CALIBRATION.threshold) > 0.2
     named, strangers = np.mean([rates(camera, camera, people) for camera in cameras], axis=0)
-    assert named > 0.85 and strangers <= CALIBRATION.stranger_rate
+    assert named > 0.85 and strangers <= STRANGER_RATE
 
 
 def test_several_poses_teach_the_cameras_errors():
@@ -91,14 +131,14 @@ def test_adapting_does_no_harm_at_another_camera():
         pairs = [(Camera(seed, 0.6, 0.6), Camera(seed + 99, 0.6, 0.6)) for seed in range(5)]
         return np.mean([rates(*pair, 40, (0, 30, -30), adapt=adapt) for pair in pairs], axis=0)
 
-    assert named(True)[0] >= named(False)[0] and named(True)[1] <= CALIBRATION.stranger_rate
+    assert named(True)[0] >= named(False)[0] and named(True)[1] <= STRANGER_RATE
 
 
 @pytest.mark.parametrize("people", [1, 30, 3000])
 @pytest.mark.parametrize("rate", [0.001, 0.01])
 def test_strangers_are_named_under_five_times_the_rate(people, rate):
     camera, calibration = Camera(0), CALIBRATION.at_rate(rate)
-    assert calibration.stranger_rate == 5 * rate
+    assert Rates(rate).strangers_named == 5 * rate
     assert rates(camera, camera, people, strangers=3000, calibration=calibration)[1] <= 5 * rate
 
 

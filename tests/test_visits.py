@@ -17,13 +17,13 @@ import pytest
 
 from facedi_tf import Gallery, Recognizer, Scan, ScanError, read_frames, read_scan
 from facedi_tf.bundles import Bundle
-from facedi_tf.recognition.live import Watcher, guided_enrolment
+from facedi_tf.recognition.live import State, Watcher, guided_enrolment
 from facedi_tf.recognition.live.searches import Searches
 from tests import faces, recordings
 
 pytest.importorskip("numba")
 from facedi_tf.synthesis.walkups import CAMERA, Pose, walk_up  # noqa: E402
-from tests.walks import empty, filmed, looking_around, real_video, standing, still, walker  # noqa: E402
+from tests.walks import empty, filmed, looking_around, real_video, standing, still, untimed, walker  # noqa: E402
 
 ADA, BEN, STRANGER = 0, 1, 2
 
@@ -96,6 +96,43 @@ def test_turning_away_being_hidden_or_a_lost_frame_is_still_one_visit(staff):
 def test_leaving_and_coming_back_is_two_visits(staff):
     assert names(staff, (still(ADA) + empty()) * 2) == ["Ada", "Ada"]
     assert names(staff, [replace(frame, time=3600 * hour) for hour in (0, 1) for frame in still(ADA)]) == ["Ada"] * 2
+
+
+@pytest.mark.parametrize("person", [ADA, STRANGER])
+@pytest.mark.parametrize("later", [[40, 40.1], [9999, 0.9], [-500, 0.9], [0, 0.1], [np.nan, 0.9]], ids=str)
+def test_a_stall_or_a_wrong_time_is_still_one_visit(staff, person, later):
+    times = [*np.arange(8) / 10, later[0], *(later[1] + np.arange(8) / 10)]
+    (visit,) = staff.watch(replace(frame, time=t) for t, frame in zip(times, itertools.cycle(still(person))))
+    assert visit.decided < 45
+
+
+def test_a_name_follows_the_gallery_while_its_person_is_in_view(staff, tmp_path):
+    watcher, frames = Watcher(staff), itertools.cycle(still(ADA))
+
+    def shown(count):
+        visits = [visit.name for frame in itertools.islice(frames, count) for visit in watcher.see(frame)]
+        return visits, [(track.state, track.name) for track in watcher.tracker.in_view]
+
+    assert shown(2) == ([], [(State.ARRIVING, None)])
+    assert shown(6) == (["Ada"], [(State.NAMED, "Ada")])
+    with Gallery.open(tmp_path / "people.db") as desk:
+        desk.rename("Ada", "Ada L.")
+        assert shown(1) == ([], [(State.NAMED, "Ada L.")])
+        desk.remove("Ada L.")
+        desk.enroll("Ada L.", faces.scan(STRANGER))
+        assert shown(1) == ([], [(State.UNNAMED, None)])
+        desk.enroll("Ada", faces.scan(ADA))
+        assert shown(1) == (["Ada"], [(State.NAMED, "Ada")])
+
+
+def test_someone_who_is_named_and_turns_away_is_no_stranger(staff):
+    for yaw in (35, 55):
+        assert names(staff, still(ADA) + untimed(filmed(walker(ADA, standing(0, 1, yaw=yaw)))) + empty()) == ["Ada"]
+
+
+def test_people_beyond_the_zone_make_no_visit(staff):
+    frames = still(ADA) + empty() + still(STRANGER)
+    assert [len(list(staff.watch(frames, within=mm))) for mm in (500, 1000)] == [0, 2]
 
 
 def test_a_visit_shares_one_rate_between_all_its_searches(staff, monkeypatch):

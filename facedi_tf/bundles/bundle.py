@@ -32,12 +32,13 @@ _EXPORTS = [f"model_{precision}.tflite" for precision in ("float32", "float16", 
 class Bundle:
     kind: str  # "compact" or "thesis"
     settings: dict[str, Any]
-    fingerprint: str  # embeddings can be compared only between bundles that share it
+    fingerprint: str  # embeddings compare only between bundles that share it, or as `compatible_with` says
     calibration: Calibration | None = None
     tflite: bytes | None = field(default=None, repr=False)  # None where the model lives elsewhere
     folder: Path | None = None
     files: dict[str, str] = field(default_factory=dict)  # SHA-256 by name; format 1 has none
     trained_on: tuple[str, ...] = field(default=(), repr=False)  # the scans' marks, from corpora/marks.py
+    compatible_with: tuple[str, ...] = ()  # earlier models' fingerprints, whose embeddings compare with this one's
 
     @classmethod
     def of(cls, kind: str, settings: dict[str, Any], tflite: bytes) -> Bundle:
@@ -47,6 +48,10 @@ class Bundle:
     def generation(self) -> int:
         """Of a compact model's graph."""
         return self.settings.get("generation", 1)
+
+    def compares_with(self, fingerprint: str) -> bool:
+        """Whether this model's embeddings can be compared with those of the model that has this fingerprint."""
+        return fingerprint == self.fingerprint or fingerprint in self.compatible_with
 
     @property
     def manifest(self) -> str:
@@ -59,6 +64,8 @@ class Bundle:
             "files": self.files,
             "trained_on": self.trained_on,
         }
+        if self.compatible_with:
+            content["compatible_with"] = self.compatible_with
         return json.dumps(content | {"checksum": _digest(_canonical(content))}, indent=2) + "\n"
 
     @classmethod
@@ -77,6 +84,7 @@ class Bundle:
                 content["calibration"] and Calibration(**content["calibration"]),
                 files=content.get("files", {}),
                 trained_on=tuple(content.get("trained_on", ())),
+                compatible_with=tuple(content.get("compatible_with", ())),
             )
         except (ValueError, KeyError, TypeError) as error:
             raise FacediError(f"{source}: {_MANIFEST} is damaged ({first_line(error)})") from None

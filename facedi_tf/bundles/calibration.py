@@ -1,23 +1,24 @@
-"""Decision thresholds, from the scores that strangers get against each other."""
+"""Decision thresholds, from the scores that different people get against each other."""
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
+from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from facedi_tf.errors import FacediError
 
 FALSE_MATCH_RATE = 0.001
-_MARGIN = 2  # aim this many times under the rate, since other people and cameras will differ
+MARGIN = 2  # a bundle's threshold aims this many times under its rate, since other people and cameras will differ
+HIGHEST_SCORE = 0.999999
 _FEWEST_PAIRS = 40
-_CHANCES_IN_A_SEARCH = 5  # a search of any size may name this many times the false-match rate
-_LEAST_RATE = 1e-12
+_LEAST_RATE, _MOST_RATE = 1e-12, 0.5
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Impostor cosines are close to normal after Fisher's transform (atanh); `spread` is their deviation."""
+    """Impostor cosines are close to normal after Fisher's transform; `spread` is their deviation."""
 
     threshold: float
     spread: float
@@ -31,64 +32,59 @@ class Calibration:
             raise FacediError(
                 f"a threshold needs {_FEWEST_PAIRS} pairs of different people, got {len(impostor_scores)}"
             )
-        scores, rate = np.arctanh(np.clip(impostor_scores, -0.999999, 0.999999)), false_match_rate / _MARGIN
-        tail = scores.mean() + scores.std() * _deviations(rate)
+        scores, rate = fisher(impostor_scores), false_match_rate / MARGIN
+        tail = scores.mean() + scores.std() * deviations(rate)
         return cls(math.tanh(max(tail, np.quantile(scores, 1 - rate))), float(scores.std()), false_match_rate)
 
     @property
     def centre(self) -> float:
         """The mean of the impostor scores that the threshold implies, after Fisher's transform."""
-        return math.atanh(self.threshold) - reach(self.spread, self.pair_rate(1))
-
-    @property
-    def stranger_rate(self) -> float:
-        """The share of strangers that a search may name, however many people are enrolled."""
-        return min(1.0, _CHANCES_IN_A_SEARCH * self.false_match_rate)
-
-    def pair_rate(self, people: int) -> float:
-        """The false-match rate to aim at against each of this many people."""
-        return self.false_match_rate / _MARGIN / max(1.0, people / _CHANCES_IN_A_SEARCH)
-
-    def search_threshold(self, gallery_size: int) -> float:
-        """Each person is one more chance of a false match, so a larger gallery needs a higher score."""
-        return math.tanh(self.centre + reach(self.spread, self.pair_rate(gallery_size)))
+        return math.atanh(self.threshold) - reach(self.spread, self.false_match_rate / MARGIN)
 
     def at_rate(self, false_match_rate: float) -> Calibration:
         """The same impostor scores, cut at another rate."""
         if false_match_rate == self.false_match_rate:
             return self
         check_rate(false_match_rate)
-        threshold = math.tanh(self.centre + reach(self.spread, false_match_rate / _MARGIN))
+        threshold = math.tanh(self.centre + reach(self.spread, false_match_rate / MARGIN))
         return Calibration(threshold, self.spread, false_match_rate)
 
     def check(self, source: object) -> None:
-        """Refuse numbers that `fit` cannot have given. Strangers' scores never average much below zero."""
+        """Refuse numbers that `fit` cannot have given. Impostors' scores never average much below zero."""
         try:
-            mean = math.atanh(self.threshold) - self.spread * _deviations(self.false_match_rate / _MARGIN)
-            possible = 0 < self.false_match_rate < 0.5 and self.spread > 0 and mean > -self.spread
-        except TypeError, ValueError:
+            check_rate(self.false_match_rate)
+            mean = math.atanh(self.threshold) - self.spread * deviations(self.false_match_rate / MARGIN)
+            possible = self.spread > 0 and mean > -self.spread
+        except FacediError, TypeError, ValueError:
             possible = False
         if not possible:
             raise FacediError(f"{source}: the threshold is damaged ({self}); restore the file, or calibrate again")
 
 
+def check_rate(false_match_rate: float) -> None:
+    if not _LEAST_RATE <= false_match_rate < _MOST_RATE:
+        raise FacediError(
+            f"the false-match rate must be between {_LEAST_RATE} and {_MOST_RATE}, got {false_match_rate}"
+        )
+
+
+def fisher(cosines: np.ndarray) -> np.ndarray:
+    return np.arctanh(np.minimum(np.maximum(cosines, -HIGHEST_SCORE), HIGHEST_SCORE))
+
+
+def deviations(rate: float) -> float:
+    """How far above their mean a share `rate` of normal values lie."""
+    return -float(special.ndtri(rate))
+
+
+@lru_cache
 def reach(spread: float, rate: float, pairs: float = math.inf) -> float:
     """How far above their mean a share `rate` of impostor scores lie, after Fisher's transform.
 
     A cosine between random directions follows Student's t, whose tail is longer than the normal one; that matters
-    in a large gallery. So does a score whose spread is known from only so many `pairs`. Both use this approximation:
-    t = sqrt(n (exp(z^2 (n - 1.5) / (n - 1)^2) - 1)) for n degrees of freedom.
+    in a large gallery. So does a score whose spread is known from only so many `pairs`.
     """
-    squared = _deviations(rate) ** 2
     if pairs < math.inf:
-        squared = pairs * math.expm1(squared * (pairs - 1.5) / (pairs - 1) ** 2)
-    return math.asinh(math.sqrt(math.expm1(min(squared * spread**2 / (1 + spread**2 / 2), 30))))
-
-
-def check_rate(false_match_rate: float) -> None:
-    if not _LEAST_RATE <= false_match_rate < 0.5:
-        raise FacediError(f"the false-match rate must be between {_LEAST_RATE} and 0.5, got {false_match_rate}")
-
-
-def _deviations(rate: float) -> float:
-    return -NormalDist().inv_cdf(rate)
+        rate = max(float(special.ndtr(special.stdtrit(pairs, rate))), 1e-200)
+    freedom = 1 + 1 / spread**2
+    return math.asinh(-special.stdtrit(freedom, rate) / math.sqrt(freedom))

@@ -4,14 +4,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from facedi_tf.cli import options
 from facedi_tf.cli.batch import show
 from facedi_tf.cli.console import Exit
 from facedi_tf.cli.options import chosen_model
 from facedi_tf.door import Gallery
-from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery import Status, StoredScan
 
 
@@ -33,12 +31,13 @@ def register(commands: options.Commands) -> None:
 
     command = commands.add("merge", merge, "add another gallery's people to this one", options.gallery)
     command.add_argument("other", type=Path, help="it is not changed")
-    command.add_argument("--force", action="store_true", help="even if a name's faces do not match between the two")
+    command.add_argument("--force", action="store_true", help="even if names and faces do not match between the two")
 
     shared = options.gallery, options.scans, options.model
     command = commands.add("upgrade", upgrade, "move a gallery to the shipped model, or to --model", *shared)
     command.add_argument("folder", type=Path, nargs="?", help="with a subfolder for each name (default: kept scans)")
-    command.add_argument("--drop-missing", action="store_true", help="erase the people who have no usable scan")
+    command.add_argument("--drop-missing", action="store_true", help="erase the scans that cannot be carried over")
+    command.add_argument("--force", action="store_true", help="even if a folder does not match its person")
     command.add_argument("--keep-scans", action="store_true", help="keep face crops from now on")
 
     command = commands.add("threshold", threshold, "show or store a gallery's threshold", options.gallery)
@@ -46,8 +45,8 @@ def register(commands: options.Commands) -> None:
     command.add_argument("--model", metavar="BUNDLE", help="take the calibration of `facedi evaluate --calibrate`")
 
 
-def _open(arguments: Namespace, **settings: Any) -> Gallery:
-    return Gallery.open(arguments.gallery, create=False, **settings)
+def _open(arguments: Namespace) -> Gallery:
+    return Gallery.open(arguments.gallery, create=False)
 
 
 def list_people(arguments: Namespace) -> int:
@@ -97,29 +96,28 @@ def merge(arguments: Namespace) -> int:
 
 
 def upgrade(arguments: Namespace) -> int:
-    choices = {key: getattr(arguments, key) for key in ("drop_missing", "keep_scans", "camera", "units")}
+    choices = {key: getattr(arguments, key) for key in ("drop_missing", "force", "keep_scans", "camera", "units")}
     with _open(arguments) as gallery:
         done = gallery.upgrade(arguments.folder, chosen_model(arguments), **choices)
     summary = f"upgraded {_counted(done.people, 'person', 'people')}, with {_counted(done.scans, 'scan')}"
-    dropped = (f"dropped {name}: {cause}" for name, cause in done.dropped.items())
+    dropped = [f"dropped {name}: {cause}" for name, cause in done.dropped.items()]
+    dropped += [f"dropped some scans of {name}: {cause}" for name, cause in done.thinned.items()]
     show(arguments, asdict(done), summary if done.changed else "the gallery has this model already", *dropped)
     return Exit.OK
 
 
 def threshold(arguments: Namespace) -> int:
-    with _open(arguments, model=arguments.model, false_match_rate=arguments.false_match_rate) as gallery:
-        asked = gallery.status()
     with _open(arguments) as gallery:
-        if gallery.status().threshold != asked.threshold:
-            raise FacediError(f"{arguments.gallery}: cannot store the threshold; is it read-only, or the disk full?")
-    _show_status(arguments, asked)
+        if arguments.model is not None or arguments.false_match_rate is not None:
+            gallery.set_threshold(arguments.model, arguments.false_match_rate)
+        _show_status(arguments, gallery.status())
     return Exit.OK
 
 
 def keeping(status: Status) -> str:
     if status.keeps_scans:
         return "This gallery keeps a 3D crop of each face, so `facedi upgrade` needs nothing else; guard the file."
-    return "This gallery keeps no scans, so keep your own in a folder for each name: `facedi upgrade` will need them."
+    return "This gallery keeps no scans, so keep your own in a folder for each name: an upgrade may need them."
 
 
 def _show_status(arguments: Namespace, status: Status) -> None:

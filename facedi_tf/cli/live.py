@@ -52,7 +52,6 @@ def register(commands: options.Commands) -> None:
 
 
 def watch(arguments: Namespace) -> int:
-    from facedi_tf.recognition.live import watch as visits_in
     from facedi_tf.recognition.live.log import Entry
 
     status, stopping = Exit.OK, threading.Event()
@@ -66,7 +65,7 @@ def watch(arguments: Namespace) -> int:
         signal.signal(number, lambda *_: stopping.set())
     frames = _frames(arguments, arguments.source, damaged)
     with Gallery.open(arguments.gallery, options.chosen_model(arguments), create=False) as gallery, closing(frames):
-        for visit in visits_in(gallery, itertools.takewhile(lambda _: not stopping.is_set(), frames)):
+        for visit in gallery.watch(itertools.takewhile(lambda _: not stopping.is_set(), frames)):
             _log(arguments, Entry.now(visit))
             status = max(status, Exit.OK if visit else Exit.NO)
     return Exit.OK if stopping.is_set() else status

@@ -14,7 +14,7 @@ from facedi_tf.cli.options import chosen_model
 from facedi_tf.door import Gallery
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition import Recognizer
-from facedi_tf.recognition.gallery import Enrolment, Identification, PoorScans, Status, clean_name
+from facedi_tf.recognition.gallery import Enrolment, Identification, Status, clean_name
 from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan, read_scan
 from facedi_tf.video.read import is_video
@@ -22,17 +22,19 @@ from facedi_tf.video.read import is_video
 
 def register(commands: options.Commands) -> None:
     options.add_files(commands.add("embed", embed, "print each scan's embedding", options.scans, options.model))
-    command = commands.add("verify", verify, "say whether two scans show one person", options.scans, options.model)
-    command.add_argument("scans", type=Path, nargs=2, metavar="SCAN", help="a file, or a folder of one person's")
-
     with_a_gallery = options.gallery, options.scans, options.model
+    summary = "say whether two scans show one person, or whether scans show the person called --name"
+    command = commands.add("verify", verify, summary, *with_a_gallery)
+    command.add_argument("scans", type=Path, nargs="+", metavar="SCAN", help="a file, or a folder of one person's")
+    command.add_argument("--name", help="the enrolled person whom they claim to be")
+
     command = commands.add("enroll", enroll, "add scans of a person to a gallery", *with_a_gallery, live.stream)
     command.add_argument("name")
     options.add_files(command)
     command.add_argument(
         "--guided", action="store_true", help="say what to do, and pick frames from a camera, recording or folder"
     )
-    command.add_argument("--force", action="store_true", help="even if the scans look like someone else")
+    command.add_argument("--force", action="store_true", help="even if the scans do not match, or have another name")
     command.add_argument(
         "--keep-scans", action="store_const", const=True, help="for a new gallery: keep face crops, for upgrades"
     )
@@ -56,9 +58,15 @@ def embed(arguments: Namespace) -> int:
 
 
 def verify(arguments: Namespace) -> int:
-    recognizer, reader = chosen_model(arguments) or Recognizer.load(), _Reader(arguments)
-    sides = (reader.one_person(recognizer, [path]) for path in arguments.scans)
-    result = recognizer.verify(*sides)
+    reader = _Reader(arguments)
+    if arguments.name is not None:
+        with Gallery.open(arguments.gallery, chosen_model(arguments), create=False) as gallery:
+            result = gallery.verify(arguments.name, reader.one_person(gallery.recognizer, arguments.scans))
+    elif len(arguments.scans) == 2:
+        recognizer = chosen_model(arguments) or Recognizer.load()
+        result = recognizer.verify(*(reader.one_person(recognizer, [path]) for path in arguments.scans))
+    else:
+        raise FacediError(f"verify takes two scans, or --name and any number, but got {len(arguments.scans)}")
     verdict = "match" if result.match else "no match"
     show(arguments, asdict(result), f"{verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})")
     return max(reader.status, Exit.OK if result.match else Exit.NO)
@@ -85,7 +93,7 @@ def _enroll_files(arguments: Namespace, gallery: Gallery) -> int:
     except ScanError as error:
         if not reader.files:  # and the reader has said why
             return Exit.ERROR
-        errors = error.refused if isinstance(error, PoorScans) else [error.about(reader.title(arguments.scans))]
+        errors = error.refused or [error.about(reader.title(arguments.scans))]
         return max(report(arguments, each) for each in errors)
     status = max([reader.status, *(report(arguments, error) for error in done.refused)])
     refused, notes = {error.source for error in done.refused}, list(_notes(done, gallery.status()))

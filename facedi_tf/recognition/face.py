@@ -13,6 +13,7 @@ _COUNTED_MM = 70  # from the nose tip
 _FEWEST_ENROLMENT_POINTS = 700
 _FINE_SCANNER_POINTS = 5000  # with so many, distance does no harm
 _LEAST_ENROLMENT_QUALITY = 0.6
+_PROFILE_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +51,28 @@ class Face:
         """From the sensor to the nose tip in mm, if the scan says where the sensor is."""
         return None if self.scan.sensor is None else float(np.linalg.norm(self.scan.sensor - self.nose_tip))
 
-    def check_enrolment(self) -> None:
-        """Every later match depends on the enrolled scan, so a poor one is refused with what to do."""
-        offsets = np.square(self.scan.points - self.nose_tip) @ np.ones(3, np.float32)
-        points = np.count_nonzero(offsets < (_COUNTED_MM * self.size) ** 2)
-        is_far = (self.distance or 0) > _MOST_ENROLMENT_MM and points < _FINE_SCANNER_POINTS
-        code: Code
-        if self.neighbours:
-            code, cause = "several_faces", "more than one person is near the camera; enrol one at a time"
-        elif self.angle > _MOST_ENROLMENT_DEGREES:
-            code, cause = "turned", f"the head is turned too far ({self.angle:.0f} degrees); look at the camera"
-        elif is_far or points < _FEWEST_ENROLMENT_POINTS:
-            code, cause = (
-                "too_far",
-                f"the face is too far away or too sparse ({points} points); come within 1 m of the camera",
-            )
-        elif self.quality < _LEAST_ENROLMENT_QUALITY:
-            code, cause = "covered", f"the face is covered or cut off ({self.quality:.0%} in view); show the whole face"
-        else:
-            return
-        raise ScanError(f"not enrolled: {cause}", self.scan.source, code)
+
+def flaws(face: Face) -> list[ScanError]:
+    """All that makes a face poor to enrol, each with what to do about it. Every later match depends on that scan."""
+    offsets = np.square(face.scan.points - face.nose_tip) @ np.ones(3, np.float32)
+    points = np.count_nonzero(offsets < (_COUNTED_MM * face.size) ** 2)
+    is_far = (face.distance or 0) > _MOST_ENROLMENT_MM and points < _FINE_SCANNER_POINTS
+    # A turned head hides part of its own face, which is not a second flaw.
+    shown = np.clip(face.view[2] / np.cos(np.radians(_MOST_ENROLMENT_DEGREES)), _PROFILE_SHARE, 1)
+    checks: dict[Code, tuple[bool, str]] = {
+        "several_faces": (face.neighbours > 0, "more than one person is near the camera; enrol one at a time"),
+        "turned": (
+            face.angle > _MOST_ENROLMENT_DEGREES,
+            f"the head is turned too far ({face.angle:.0f} degrees); look at the camera",
+        ),
+        "too_far": (
+            is_far or points < shown * _FEWEST_ENROLMENT_POINTS,
+            f"the face is too far away or too sparse ({points} points); come within 1 m of the camera",
+        ),
+        "covered": (
+            face.quality < shown * _LEAST_ENROLMENT_QUALITY,
+            f"the face is covered or cut off ({face.quality:.0%} in view); show the whole face",
+        ),
+    }
+    source = face.scan.source
+    return [ScanError(f"not enrolled: {cause}", source, code) for code, (found, cause) in checks.items() if found]

@@ -1,23 +1,35 @@
 """Scans -> embeddings and yes-or-no decisions."""
 
 import copy
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.bundles.lite import Graph, LiteModel
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.runners import model_of
-from facedi_tf.recognition.scoring import Evidence, Observation, Seen
-from facedi_tf.recognition.scoring.strangers import pair_threshold
+from facedi_tf.recognition.scoring import Comparator, Comparison, Evidence, Observation, Seen
 from facedi_tf.scans import Scan
 
-Frames = Scan | Face | Iterable[Scan | Face]  # of one person
-Shown = Frames | Evidence
+_LENGTH_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """What the model file gave elsewhere, as on a board, with the fingerprint in its `bundle.json`."""
+
+    vector: ArrayLike
+    fingerprint: str
+
+
+type Frames = Scan | Face | Iterable[Scan | Face]  # of one person
+type Shown = Frames | Embedding | Iterable[Embedding] | Evidence
 
 
 class ServerError(FacediError):
@@ -26,9 +38,13 @@ class ServerError(FacediError):
 
 @dataclass(frozen=True)
 class Verification:
-    score: float  # cosine similarity
+    score: float
     threshold: float
     match: bool
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> Verification:
+        return cls(comparison.score, comparison.threshold, comparison.is_same)
 
     def __bool__(self) -> bool:
         """`if recognizer.verify(a, b):` must not let everyone in."""
@@ -97,9 +113,10 @@ class Recognizer:
 
     def verify(self, scan: Shown, other: Shown) -> Verification:
         """Whether two scans, faces or lists of them show one person."""
-        calibration, these, those = self.calibration, self.evidence(scan), self.evidence(other)
-        score, threshold = float(these.embedding @ those.embedding), pair_threshold(these, those, calibration)
-        return Verification(score, threshold, score >= threshold)
+        comparator, these, those = Comparator(self.calibration), self.evidence(scan), self.evidence(other)
+        if these.template.shape != those.template.shape:
+            raise ScanError(f"embeddings of {len(these.embedding)} and {len(those.embedding)} numbers do not compare")
+        return Verification.of(comparator.compare(these.template, those.template, comparator.rates.two_scans))
 
     def evidence(self, shown: Shown) -> Evidence:
         """Fuse frames of one person, leaving out those with no face.
@@ -114,7 +131,11 @@ class Recognizer:
             evidence, failure = self._fused(shown)
         if not evidence.frames:
             raise failure or ScanError("no frames were given", code="no_face")
-        if evidence is not shown and evidence.frames > 1 and evidence.shows_several_people(self.calibration):
+        if (
+            evidence is not shown
+            and evidence.frames > 1
+            and Comparator(self.calibration).shows_several_people(evidence)
+        ):
             raise several_people()
         return evidence
 
@@ -126,9 +147,12 @@ class Recognizer:
             raise ScanError("another model found this face, and this one does not", item.scan.source, "no_face")
         return face
 
-    def _fused(self, frames: Frames) -> tuple[Evidence, ScanError | None]:
+    def _fused(self, frames: Frames | Embedding | Iterable[Embedding]) -> tuple[Evidence, ScanError | None]:
         evidence, failure = Evidence(), None
         for item in each_of(frames):
+            if isinstance(item, Embedding):
+                evidence.add(self._handed_in(item))
+                continue
             try:
                 evidence.add(self._seen(item))
             except ScanError as error:
@@ -143,6 +167,16 @@ class Recognizer:
                 raise
             return Observation(self.embed(item))  # a thesis model needs only the landmark
 
+    def _handed_in(self, embedding: Embedding) -> Observation:
+        """Even a compatible model's is refused: an earlier one lets through what this one would not."""
+        if embedding.fingerprint != self.bundle.fingerprint:
+            theirs, ours = embedding.fingerprint[:12], self.bundle.fingerprint[:12]
+            raise ScanError(f"the embedding is from model {theirs!r}, not {ours}; export again", code="other_model")
+        vector = np.ravel(np.asarray(embedding.vector, float))
+        if not abs((length := math.hypot(*vector)) - 1) < _LENGTH_TOLERANCE:
+            raise ScanError(f"an embedding has a length of 1, and this has {length:.3g}")
+        return Observation((vector / length).astype(np.float32))
+
     def _is_foreign(self, face: object) -> bool:
         """An old gallery keeps an old model, and must not be fooled by a face that the shipped one embedded."""
         return isinstance(face, Face) and face.model not in ("", self.bundle.fingerprint)
@@ -151,7 +185,7 @@ class Recognizer:
         return replace(face, model=self.bundle.fingerprint)
 
 
-def each_of(frames: Frames) -> Iterable[Scan | Face]:
+def each_of[Item](frames: Item | Iterable[Item]) -> Iterable[Item]:
     """A path or an array is one wrong thing, and not a list of them."""
     several = isinstance(frames, Iterable) and not isinstance(frames, str | bytes | np.ndarray)
     return frames if several else [frames]  # type: ignore[return-value, list-item]

@@ -89,7 +89,6 @@ class Door:
 
     def forget(self, name: str) -> None:
         with self._lock:
-            self._watcher.forget(name)
             self._visits = deque((each for each in self._visits if each[1].visit.name != name), RECENT_VISITS)
             if self.enrolling is not None and self.enrolling.name == name:
                 self.enrolling = None
@@ -166,7 +165,6 @@ class Door:
                 enrolling.advice = advice
                 return
             enrolling.advice = enrolling.guide.enroll(self._gallery, enrolling.name, enrolling.force)
-            self._watcher.reconsider()
         except FacediError as error:
             enrolling.error = error.with_traceback(None)
         enrolling.guide = None

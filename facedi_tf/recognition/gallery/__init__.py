@@ -1,19 +1,17 @@
 """Enrolled people in one file, and "who is this?"."""
 
-from facedi_tf.recognition.gallery.enrolment import Enrolment, PoorScans
-from facedi_tf.recognition.gallery.gallery import Roster
-from facedi_tf.recognition.gallery.names import BadName, NotEnrolled, clean_name
-from facedi_tf.recognition.gallery.search import Candidate, Identification
-from facedi_tf.recognition.gallery.status import Status, StoredScan
+from facedi_tf.recognition.gallery.enrolment import AlreadyEnrolled, BadName, NotEnrolled, clean_name
+from facedi_tf.recognition.gallery.results import Candidate, Enrolment, Identification, Status, StoredScan
+from facedi_tf.recognition.gallery.roster import Roster
 
 __all__ = [
+    "AlreadyEnrolled",
     "BadName",
     "Candidate",
     "Enrolment",
-    "Roster",
     "Identification",
     "NotEnrolled",
-    "PoorScans",
+    "Roster",
     "Status",
     "StoredScan",
     "clean_name",

@@ -1,69 +1,95 @@
-"""Which frames may be stored, and under which name."""
+"""Which scans may be stored, and under which name. Unless forced, each must positively match."""
 
-import math
+import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 
-from facedi_tf.errors import ScanError
-from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.gallery.crops import crop_of
+from facedi_tf.errors import FacediError, ScanError, listed
+from facedi_tf.recognition.face import flaws
+from facedi_tf.recognition.gallery import derived
+from facedi_tf.recognition.gallery.results import Enrolment, Merge
 from facedi_tf.recognition.gallery.search import Search
 from facedi_tf.recognition.gallery.tables import Entry
 from facedi_tf.recognition.recognizer import Frames, Recognizer, each_of, several_people
-from facedi_tf.recognition.scoring import Evidence, Observation, clearly_differ
+from facedi_tf.recognition.scoring import Comparator, Evidence, Observation
+from facedi_tf.recognition.scoring.evidence import template_of
+from facedi_tf.scans.crops import crop_of
 
+_LONGEST_NAME = 256
 _REPEATED = 0.9995  # the cosine of one scan with itself, after another format or another machine
-_STRANGERS_SPREADS = 1  # a score this near to the strangers' mean is theirs
+_UNVOUCHED = "not enrolled: this frame does not match the others; add the poses in between, or force it"
+
+
+class NotEnrolled(FacediError):
+    """The gallery has no such person or scan."""
+
+
+class BadName(FacediError):
+    """A name that cannot be used."""
+
+
+class AlreadyEnrolled(ScanError):
+    """The face belongs to the person called `name`."""
+
+    name: str
+
+
+def clean_name(name: str) -> str:
+    """One spelling for names that look the same."""
+    trimmed = unicodedata.normalize("NFC", name).strip()
+    if not 0 < len(trimmed) <= _LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in trimmed):
+        raise BadName(f"a name needs 1 to {_LONGEST_NAME} characters and no control codes, got {name[:40]!r}")
+    return " ".join(trimmed.split())
 
 
 @dataclass(frozen=True)
-class Enrolment:
-    name: str
-    stored: int
-    repeated: int = 0  # frames that were stored already
-    already_enrolled_as: str | None = None  # another name with this face; neither is given while both are there
-    weak_match: bool = False  # with this name's earlier scans: not clearly someone else, but not a match either
-    refused: list[ScanError] = field(default_factory=list)  # frames of a list that were left out
+class Offer:
+    """The frames that were given for one person."""
 
+    entries: list[Entry]
+    sources: list[str]  # of the entries
+    anchors: list[int]  # the entries with no flaw at all; the others are turned
+    refused: list[ScanError]
 
-class PoorScans(ScanError):
-    """No frame would do. It reads as the first frame's error, and `refused` has all of them."""
-
-    def __init__(self, cause: str, source: str = "", code: str = "no_face", refused: Sequence[ScanError] = ()) -> None:
-        super().__init__(cause, source, code)  # type: ignore[arg-type]
-        self.refused = list(refused) or [self]
-
-
-def examine(recognizer: Recognizer, name: str, frames: Frames, keep_scans: bool) -> tuple[list[Entry], list[ScanError]]:
-    """The frames to store, and why the others are not. Turned ones are kept if another would do alone."""
-    entries, errors, anchored = [], [], False
-    enrolled = datetime.now(UTC).isoformat(timespec="seconds")
-    for item in each_of(frames):
-        try:
-            face = recognizer.face_in(item)
+    @classmethod
+    def of(cls, recognizer: Recognizer, name: str, frames: Frames, keep_scans: bool) -> Offer:
+        """Raises the first frame's `ScanError` if none would do alone."""
+        offer, errors, now = cls([], [], [], []), [], datetime.now(UTC).isoformat(timespec="seconds")
+        for item in each_of(frames):
             try:
-                face.check_enrolment()
-                anchored = True
+                face = recognizer.face_in(item)
+                found = flaws(face)
+                crop = crop_of(face.scan, face.nose_tip) if keep_scans else None
             except ScanError as error:
-                if error.code != "turned":
-                    raise
-                errors.append(error.with_traceback(None))
+                found = [error.with_traceback(None)]
+            errors += found[:1]
+            if unbearable := [flaw for flaw in found if flaw.code != "turned"]:
+                offer.refused.append(unbearable[0])
+                continue
+            offer.anchors.extend([] if found else [len(offer.entries)])
             file = PurePath(face.scan.source).name.encode(errors="replace").decode() or None
-            entries.append(Entry(name, frame_of(face), enrolled, file, crop_of(face) if keep_scans else None))
-        except ScanError as error:
-            errors.append(error.with_traceback(None))
-    if not anchored:
-        first = errors[0] if errors else ScanError("no frames were given", code="no_face")
-        raise PoorScans(first.cause, first.source, first.code, errors)
-    return entries, [error for error in errors if error.code != "turned"]
+            offer.entries.append(Entry(name, Observation.of(face), now, file, crop))
+            offer.sources.append(face.scan.source)
+        if not offer.anchors:
+            first = errors[0] if errors else ScanError("no frames were given", code="no_face")
+            raise ScanError(first.cause, first.source, first.code, errors)
+        return offer
 
-
-def frame_of(face: Face) -> Observation:
-    return Observation(face.embedding, face.view, face.distance, face.quality)
+    def of_one_person(self, comparator: Comparator) -> tuple[list[Entry], list[ScanError]]:
+        """The entries that match one another, and the errors of every other frame."""
+        frames = [entry.frame for entry in self.entries]
+        if comparator.shows_several_people(Evidence(frames)):
+            raise several_people()
+        group = comparator.one_person(frames, self.anchors)
+        if 2 * len(group.intersection(self.anchors)) < len(self.anchors):
+            raise ScanError("not enrolled: most of the frames do not match each other", code="several_people")
+        others = [ScanError(_UNVOUCHED, source, "mismatch") for i, source in enumerate(self.sources) if i not in group]
+        return [self.entries[index] for index in sorted(group)], self.refused + others
 
 
 def evidence_of(entries: Iterable[Entry]) -> Evidence:
@@ -80,24 +106,72 @@ def without_repeats(entries: Sequence[Entry], stored: Iterable[Entry] = ()) -> l
     ]
 
 
-def admit(search: Search, name: str, entries: Sequence[Entry], force: bool) -> tuple[list[Entry], Enrolment]:
-    """The entries that are new. Raises `ScanError` if they are clearly not the person who has this name."""
-    stored, offered = list(search.tables.entries(name)), evidence_of(entries)
-    source = entries[0].file or "" if len(entries) == 1 else ""
-    if offered.shows_several_people(search.calibration) and not force:
-        raise several_people()
-    new, found = without_repeats(entries, stored), search.identify(offered)
+def can_join(comparator: Comparator, these: Iterable[Entry], those: Iterable[Entry]) -> bool:
+    templates = (template_of([entry.frame for entry in side]) for side in (these, those))
+    return comparator.compare(next(templates), next(templates), comparator.rates.adding_to_a_name).is_same
+
+
+def weigh(search: Search, name: str, entries: Sequence[Entry]) -> tuple[list[Entry], Enrolment]:
+    """The entries that are new, and what storing them under `name` would do."""
+    stored = list(search.tables.entries(name))
+    if not (new := without_repeats(entries, stored)):
+        return new, Enrolment(name, 0, len(entries))
+    # A repeat of a stored scan must not vouch for the frames that come with it.
+    found = search.identify(evidence_of(new))
     resembled = (other for other, _ in found.candidates if other != name and (found or found.ambiguous))
     other = None if found.name == name else next(resembled, None)
-    matches = True
-    if stored and new:
-        known, strangers = evidence_of(stored), search.strangers(offered)
-        score = search.score(offered, known)
-        as_a_stranger = score < math.tanh(strangers.centre + _STRANGERS_SPREADS * strangers.spread)
-        plainly = offered.embedding @ known.embedding >= search.calibration.threshold
-        matches = bool(score >= strangers.threshold(1) or (plainly and not as_a_stranger and not other))
-        if not (matches or force) and (other or as_a_stranger or clearly_differ(offered, known, search.calibration)):
-            instead = f", but matches {other!r}" if other else ""
-            cause = f"not enrolled: this face is not the one enrolled as {name!r}{instead}"
-            raise ScanError(f"{cause}; if it is the same person, force it", source, "mismatch")
-    return new, Enrolment(name, len(new), len(entries) - len(new), other, not matches)
+    is_weak = bool(stored) and not can_join(search.comparator, new, stored)
+    return new, Enrolment(name, len(new), len(entries) - len(new), other, is_weak)
+
+
+def refuse_if_in_doubt(outcome: Enrolment, source: str) -> None:
+    name, other = outcome.name, outcome.already_enrolled_as
+    if outcome.weak_match:
+        instead = f", but matches {other!r}" if other else ""
+        cause = f"not enrolled: this face is not the one enrolled as {name!r}{instead}"
+        raise ScanError(
+            f"{cause}; if it is the same person, try a nearer, frontal view or force it", source, "mismatch"
+        )
+    if other is not None:
+        cause = f"not enrolled: this face is already enrolled as {other!r}; rename them, or force it if it is another's"
+        error = AlreadyEnrolled(cause, source, "already_enrolled")
+        error.name = other
+        raise error
+
+
+def merge(search: Search, source: Path, entries: Sequence[Entry], force: bool) -> Merge:
+    tables, before = search.tables, search.tables.state.people
+    new, objections, doubles = [], [], {}
+    for name, theirs in itertools.groupby(entries, lambda entry: entry.name):
+        admitted, outcome = weigh(search, name, list(theirs))
+        new += admitted
+        if outcome.weak_match:
+            objections.append(f"{name!r} has another face here")
+        elif outcome.already_enrolled_as:
+            doubles[name] = outcome.already_enrolled_as
+            objections.append(f"{name!r} is enrolled here as {outcome.already_enrolled_as!r}")
+    if objections and not force:
+        raise FacediError(
+            f"{source}: nothing was merged, as names and faces do not match between the galleries: "
+            f"{listed(objections)}; rename them in one, or force it"
+        )
+    derived.add(tables, new)
+    return Merge(tables.state.people - before, len(new), len(entries) - len(new), doubles)
+
+
+def rename(search: Search, name: str, new_name: str, force: bool) -> None:
+    tables = search.tables
+    entries = [entry._replace(name=new_name) for entry in tables.entries(name, crops=True)]
+    if not entries or (number := tables.person_id(name)) is None:
+        raise NotEnrolled(f"{tables.path}: nobody named {name!r} is enrolled")
+    if new_name == name or not (stored := list(tables.entries(new_name))):
+        tables.save_entries(entries)
+        tables.save_people([(number, new_name, len(entries), tables.people([number])[1][0])])
+        return
+    # Without the adaptation: it has learned to tell these two apart.
+    if not (force or can_join(Comparator(search.comparator.calibration), entries, stored)):
+        cause = f"{new_name!r} is the name of someone whose face does not match; if they are one person, force it"
+        raise ScanError(cause, str(tables.path), "mismatch")
+    tables.delete_person(name)
+    derived.forget(tables, name)
+    derived.add(tables, without_repeats(entries, stored))

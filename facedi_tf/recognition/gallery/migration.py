@@ -2,24 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 
-from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.gallery import roster
+from facedi_tf.recognition.gallery import derived
 from facedi_tf.recognition.gallery.tables import Entry, create_tables, read_bundle
 from facedi_tf.recognition.scoring import Observation
 
 FIRST_MODEL = "7f816c65962d918608c67f73ffa142e0535fd1c09a33163f8117c26c856a942e"
-FIRST_CALIBRATION = Calibration(0.5894545000014891, 0.17739564180374146, 0.001)
 _LENGTH_TOLERANCE = 0.05
 
 
 def migrate(db: sqlite3.Connection, path: Path) -> None:
-    bundle = _mended(read_bundle(db, path))
+    bundle = read_bundle(db, path)
     if bundle.calibration is None:
         raise FacediError(f"{path}: its threshold is damaged; restore the file from a backup")
     for statement in ("DROP TABLE model", "DROP TABLE removals", "DROP INDEX scans_by_name"):
@@ -30,7 +27,7 @@ def migrate(db: sqlite3.Connection, path: Path) -> None:
     tables.save_entries(_entries(db, damaged))
     db.executemany("UPDATE scans SET checksum = -1 WHERE id = ?", [(scan_id,) for scan_id in damaged])
     db.execute("DROP TABLE old_scans")
-    roster.rebuild(tables)
+    derived.rebuild(tables)
 
 
 def _entries(db: sqlite3.Connection, damaged: list[int]) -> Iterator[Entry]:
@@ -43,15 +40,3 @@ def _entries(db: sqlite3.Connection, damaged: list[int]) -> Iterator[Entry]:
             if name is None or not abs(embedding @ embedding - 1) < _LENGTH_TOLERANCE:
                 damaged.append(scan_id)
         yield Entry(name or "", Observation(embedding), id=scan_id)
-
-
-def _mended(bundle: Bundle) -> Bundle:
-    """Format 1 has no checksum, but nearly every such file has the first model's calibration, which is known.
-
-    A new calibration changes both the threshold and the spread. One number alone has changed by damage.
-    """
-    if bundle.fingerprint != FIRST_MODEL or bundle.calibration is None:
-        return bundle
-    changed = np.count_nonzero(np.not_equal(astuple(bundle.calibration), astuple(FIRST_CALIBRATION)))
-    stricter = bundle.calibration.threshold > FIRST_CALIBRATION.threshold
-    return replace(bundle, calibration=FIRST_CALIBRATION) if changed == 1 and not stricter else bundle

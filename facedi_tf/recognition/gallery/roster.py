@@ -1,109 +1,304 @@
-"""Keeping each person's fused embedding, the adaptation and the search blocks in step with the scans."""
+"""The enrolled people as programs see them."""
 
-import itertools
-from collections.abc import Collection, Iterable, Iterator
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
 
-import numpy as np
-
+from facedi_tf.bundles.calibration import check_rate
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.gallery.index import codes_of, people_a_block
-from facedi_tf.recognition.gallery.tables import Entry, Tables
-from facedi_tf.recognition.scoring import Evidence, Scorer
-from facedi_tf.recognition.scoring.evidence import fuse
-from facedi_tf.recognition.scoring.scorer import teachers
-
-_GROWTH_BEFORE_REFITTING = 1 / 32  # a fit rewrites every block, so a large gallery must not do it at each enrolment
-
-
-def add(tables: Tables, entries: Collection[Entry]) -> None:
-    if not entries:
-        return
-    state = tables.state
-    state.scans += tables.save_entries(entries)
-    changed = {}
-    for name in dict.fromkeys(entry.name for entry in entries):
-        if (number := tables.person_id(name)) is None:
-            number, state.people = state.people, state.people + 1
-        changed[number] = _fuse_again(tables, number, name)
-    state.unlearned += len(changed)
-    if state.unlearned > _GROWTH_BEFORE_REFITTING * state.people:
-        _refit(tables)
-    else:
-        _update_blocks(tables, changed)
-    tables.save_state()
+from facedi_tf.recognition.gallery import derived, enrolment, upgrading
+from facedi_tf.recognition.gallery.enrolment import NotEnrolled, Offer, clean_name
+from facedi_tf.recognition.gallery.models import Model, Models, loaded
+from facedi_tf.recognition.gallery.results import Enrolment, Identification, Merge, Status, StoredScan, Upgrade
+from facedi_tf.recognition.gallery.search import Index, Search
+from facedi_tf.recognition.gallery.store import Store
+from facedi_tf.recognition.gallery.tables import State, Tables
+from facedi_tf.recognition.recognizer import Frames, Recognizer, Shown, Verification
+from facedi_tf.recognition.scoring import Comparator
+from facedi_tf.scans import Camera, read_scan
 
 
-def forget(tables: Tables, name: str) -> None:
-    """After some or all of a person's scans were deleted, leave nothing that was made from them."""
-    state, number = tables.state, tables.person_id(name)
-    if number is None or state.damaged_scans:
-        return rebuild(tables)
-    try:
-        if next(tables.entries(name), None):
-            _fuse_again(tables, number, name)
-        else:
-            state.people -= 1
-            tables.db.execute("DELETE FROM people WHERE id = ?", (number,))
-            tables.db.execute("UPDATE people SET id = ? WHERE id = ?", (number, state.people))
-        (state.scans,) = tables.db.execute("SELECT count(*) FROM scans").fetchone()
-        _refit(tables)
-    except FacediError:  # damage elsewhere must not keep anyone from being erased
-        return rebuild(tables)
-    tables.save_state()
+class _ModelChanged(FacediError):
+    """Another process upgraded the gallery while frames were being embedded."""
 
 
-def rebuild(tables: Tables) -> None:
-    """Make everything again from the scans."""
-    state = tables.state
-    state.people, state.scans, state.damaged_scans = 0, 0, []
+class Roster:
+    """People's embeddings in one file. Several threads and processes may use it at once."""
 
-    def people(entries: Iterable[Entry]) -> Iterator[tuple[int, str, int, np.ndarray]]:
-        for name, theirs in itertools.groupby(entries, lambda entry: entry.name):
-            frames = [entry.frame for entry in theirs]
-            yield state.people, name, len(frames), fuse(frames)
-            state.people, state.scans = state.people + 1, state.scans + len(frames)
+    def __init__(self, store: Store, models: Models) -> None:
+        self._store, self._models, self._index = store, models, Index()
+        self._start: Callable[[], None] | None = None
 
-    tables.db.execute("DELETE FROM people")
-    tables.save_people(people(tables.entries(damaged=state.damaged_scans)))
-    _refit(tables)
-    tables.save_state()
+    @classmethod
+    def open(
+        cls,
+        path: str | Path,
+        model: Model = None,
+        *,
+        keep_scans: bool | None = None,
+        false_match_rate: float | None = None,
+        create: bool = True,
+    ) -> Self:
+        """Open or create a gallery. `model` picks a new one's; an existing one knows its own.
 
+        A `false_match_rate` is stored. With `keep_scans`, a new gallery keeps a crop of each face, so that
+        `upgrade` needs nothing else, whatever the model.
+        """
+        models = Models(loaded(model))
+        if false_match_rate is not None:
+            check_rate(false_match_rate)
+        store = Store(Path(path), create)
+        gallery = cls(store, models)
 
-def _fuse_again(tables: Tables, number: int, name: str) -> np.ndarray:
-    frames = [entry.frame for entry in tables.entries(name)]
-    fused = fuse(frames)
-    tables.save_people([(number, name, len(frames), fused)])
-    return fused
+        def start() -> None:
+            if create and store.is_empty():
+                store.create(models.for_a_new_gallery(), bool(keep_scans))
+            gallery._configure(keep_scans, false_match_rate)
 
+        try:
+            if create and not store.made_the_file and store.is_empty():
+                gallery._start = start  # it may be a copy that failed, so only an enrolment makes it a gallery
+            else:
+                start()
+        except BaseException:
+            store.close()
+            raise
+        return gallery
 
-def _refit(tables: Tables) -> None:
-    state = tables.state
-    state.unlearned, state.adaptation_checksum, state.block_checksums = 0, 0, []
-    for table in ("adaptation", "blocks"):
-        tables.db.execute(f"DELETE FROM {table}")
-    if not state.people:
-        return
-    counts = np.array([count for (count,) in tables.db.execute("SELECT frames FROM people ORDER BY id")])
-    names, _ = tables.people(teachers(counts).tolist())
-    people = [Evidence(entry.frame for entry in tables.entries(name, damaged=[])) for name in names]
-    if not all(person.frames for person in people):
-        return rebuild(tables)  # which sets the damaged scans aside
-    scorer = Scorer.fit(people, state.calibration)
-    tables.save_scorer(scorer)
-    size = people_a_block(scorer.adaptation.width)
-    for number, start in enumerate(range(0, state.people, size)):
-        _, fused = tables.people(range(start, min(start + size, state.people)))
-        tables.save_block(number, codes_of(scorer.adaptation, fused))
+    @property
+    def recognizer(self) -> Recognizer:
+        """The gallery's model, with the gallery's calibration."""
+        with self._store.transaction() as tables:
+            return self._models.recognizer(tables)
 
+    @property
+    def comparator(self) -> Comparator:
+        """As the gallery compares now, with what it has learned from its people."""
+        with self._search() as search:
+            return search.comparator
 
-def _update_blocks(tables: Tables, changed: dict[int, np.ndarray]) -> None:
-    adaptation, state = tables.scorer().adaptation, tables.state
-    size = people_a_block(adaptation.width)
-    for number, members in itertools.groupby(sorted(changed), lambda person: person // size):
-        codes = np.zeros((min(size, state.people - number * size), adaptation.width), np.int8)
-        if number < len(state.block_checksums):
-            known = tables.block(number)
-            codes.flat[: len(known)] = known
-        for person in members:
-            codes[person % size] = codes_of(adaptation, changed[person])
-        tables.save_block(number, codes)
+    @property
+    def stamp(self) -> object:
+        """Something cheap that changes whenever the file does."""
+        return self._store.stamp()
+
+    def enroll(self, name: str, scan: Frames, force: bool = False, *, tracked: bool = False) -> Enrolment:
+        """Add a scan, a face or a list of them, of a new or known person. They are on disk when this returns.
+
+        Raises `ScanError` if no frame is good enough. Unless `force`, it also does if the face does not match this
+        name or has another, and frames that do not match the rest are left out. `tracked` frames were matched to
+        one another already, by an unbroken track.
+        """
+        name = self._known_as(name) if self._start is None else clean_name(name)
+        if start := self._start:
+            start()
+            self._start = None
+
+        def attempt(recognizer: Recognizer) -> Enrolment:
+            offer = Offer.of(recognizer, name, scan, self._state().keep_scans)
+            entries, refused = offer.entries, offer.refused
+            if not (force or tracked) and len(entries) > 1:
+                entries, refused = offer.of_one_person(self.comparator)
+            with self._search(recognizer, write=True) as search:
+                new, outcome = enrolment.weigh(search, name, entries)
+                if not force:
+                    enrolment.refuse_if_in_doubt(outcome, offer.sources[0] if len(offer.sources) == 1 else "")
+                derived.add(search.tables, new)
+            return replace(outcome, refused=refused)
+
+        return self._with_the_model(attempt, scan)
+
+    def identify(self, scan: Shown, candidates: int = 5, chances: float = 1) -> Identification:
+        """Who a scan, a face or a list of them shows. If one stranger gets several tries, `chances` says how many."""
+        if not 1 <= chances < math.inf:
+            raise FacediError(f"chances must be 1 or more, got {chances}")
+
+        def attempt(recognizer: Recognizer) -> Identification:
+            evidence = recognizer.evidence(scan)
+            with self._search(recognizer) as search:
+                return search.identify(evidence, candidates, chances)
+
+        return self._with_the_model(attempt, scan)
+
+    def verify(self, name: str, scan: Shown) -> Verification:
+        """Whether a scan, a face or a list of them shows the person who claims this name, as by a badge or a PIN."""
+        name = self._known_as(name)
+
+        def attempt(recognizer: Recognizer) -> Verification:
+            evidence = recognizer.evidence(scan)
+            with self._search(recognizer) as search:
+                if (comparison := search.verify(name, evidence)) is None:
+                    raise self._nobody(name)
+            return Verification.of(comparison)
+
+        return self._with_the_model(attempt, scan)
+
+    def names(self) -> list[str]:
+        return list(self.scan_counts())
+
+    def scan_counts(self) -> dict[str, int]:
+        with self._store.transaction() as tables:
+            return tables.scan_counts()
+
+    def scans(self, name: str | None = None) -> list[StoredScan]:
+        """One person's scans, or everyone's."""
+        with self._store.transaction() as tables:
+            scans = tables.stored_scans(None if name is None else self._stored_name(tables, name))
+        if name is not None and not scans:
+            raise self._nobody(name)
+        return scans
+
+    def status(self) -> Status:
+        with self._search() as search:
+            return search.status(self._models.fingerprint(search.tables.state))
+
+    def set_threshold(self, model: Model = None, false_match_rate: float | None = None) -> None:
+        """Store the calibration of a newly calibrated `model`, a wanted rate, or both."""
+        given = loaded(model)
+        if false_match_rate is not None:
+            check_rate(false_match_rate)
+        with self._store.transaction(write=True) as tables:
+            if given is not None:
+                Models(given).check(tables)
+                tables.state.calibration = given.calibration
+            tables.state.false_match_rate = false_match_rate or tables.state.false_match_rate
+            tables.save_state()
+
+    def rename(self, name: str, new_name: str, force: bool = False) -> None:
+        """If `new_name` is taken, the two become one person, provided that their faces match or `force` is set."""
+        with self._search(write=True) as search:
+            enrolment.rename(search, self._stored_name(search.tables, name), clean_name(new_name), force)
+
+    def remove(self, name: str) -> None:
+        """Erase a person, leaving none of their bytes in the file and no part of them in the adaptation."""
+        name = self._known_as(name)
+        self._erase(lambda tables: name if tables.delete_person(name) else None, f"nobody named {name!r} is enrolled")
+
+    def remove_scan(self, scan_id: int) -> None:
+        """Erase one scan, by its id in `scans`. A person goes with their last scan."""
+        self._erase(lambda tables: tables.delete_scan(scan_id), f"there is no scan {scan_id}")
+
+    def merge(self, other: str | Path, force: bool = False) -> Merge:
+        """Add all of another gallery's people, or none. That file is not changed.
+
+        Unless `force` is set, a name that is in both must have matching faces, and a face one name.
+        """
+        # It is read first, so that two merges cannot wait on each other.
+        keep_scans = self._state().keep_scans
+        with closing(Store(Path(other), leave_as_it_is=True)) as store, store.transaction() as theirs:
+            entries = [entry._replace(id=None) for entry in theirs.entries(crops=keep_scans)]
+        with self._search(write=True) as search:
+            self._models.check_comparable(search.tables, theirs)
+            return enrolment.merge(search, Path(other), entries, force)
+
+    def upgrade(
+        self,
+        scans: str | Path | None = None,
+        model: Model = None,
+        *,
+        drop_missing: bool = False,
+        force: bool = False,
+        keep_scans: bool | None = None,
+        camera: Camera | str | Path | None = None,
+        units: str | None = None,
+    ) -> Upgrade:
+        """Move everyone to the shipped model, or to `model`: from `scans`/<name>/, or else from what is stored.
+
+        If a scan cannot be carried over, nothing is changed, unless `drop_missing` erases it. A folder enrols nobody
+        new, and must match its person unless `force` is set.
+        """
+        new, state = Models(loaded(model)), self._state()
+        recognizer, keep = new.asked or Recognizer.load(), state.keep_scans or bool(keep_scans)
+        if recognizer.bundle.fingerprint == state.fingerprint and keep == state.keep_scans:
+            return Upgrade(state.people, state.scans, changed=False)
+        old = None
+        with suppress(FacediError):  # the gallery may hold no copy of its model
+            old = self.recognizer
+        source = upgrading.Source(
+            new=recognizer,
+            old=old,
+            folders=upgrading.folders_by_name(None if scans is None else Path(scans)),
+            read=partial(read_scan, camera=camera, units=units),
+            keep_scans=keep,
+            force=force,
+            keeps_embeddings=keep == state.keep_scans and recognizer.bundle.compares_with(state.fingerprint),
+        )
+        try:
+            return upgrading.upgrade(self._store, source, new.for_a_new_gallery(), drop_missing)
+        finally:
+            if self._state().fingerprint == recognizer.bundle.fingerprint:
+                self._models = replace(new, unsaved_rate=self._models.unsaved_rate)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _state(self) -> State:
+        with self._store.transaction() as tables:
+            return tables.state
+
+    def _nobody(self, name: str) -> NotEnrolled:
+        return NotEnrolled(f"{self._store.path}: nobody named {name!r} is enrolled")
+
+    def _known_as(self, name: str) -> str:
+        with self._store.transaction() as tables:
+            return self._stored_name(tables, name)
+
+    @staticmethod
+    def _stored_name(tables: Tables, name: str) -> str:
+        """Earlier releases stored doubled spaces, and such a name must still reach its person."""
+        cleaned = clean_name(name)
+        return name if name != cleaned and tables.person_id(name) is not None else cleaned
+
+    @contextmanager
+    def _search(self, recognizer: Recognizer | None = None, write: bool = False) -> Iterator[Search]:
+        with self._store.transaction(write) as tables:
+            if recognizer is not None and recognizer.bundle.fingerprint != self._models.fingerprint(tables.state):
+                raise _ModelChanged(f"{tables.path}: was upgraded to another model just now; try again")
+            yield Search(tables, self._index, self._models.calibration(tables))
+
+    def _with_the_model[Answer](self, attempt: Callable[[Recognizer], Answer], frames: object) -> Answer:
+        try:
+            return attempt(self.recognizer)
+        except _ModelChanged:
+            if isinstance(frames, Iterator):  # which is spent
+                raise
+            return attempt(self.recognizer)
+
+    def _erase(self, delete: Callable[[Tables], str | None], absent: str) -> None:
+        with self._store.transaction(write=True) as tables:
+            if (whose := delete(tables)) is not None:
+                derived.forget(tables, whose)
+        # This runs even if nothing was found, so that asking again finishes a removal that was cut short.
+        self._store.erase_traces(f"{absent} now, but remove again to erase all traces")
+        if whose is None:
+            raise NotEnrolled(f"{self._store.path}: {absent}")
+
+    def _configure(self, keep_scans: bool | None, false_match_rate: float | None) -> None:
+        with self._store.transaction() as tables:
+            self._models.check(tables)
+            state = tables.state
+        if keep_scans not in (None, state.keep_scans):
+            with self._store.transaction(write=True) as tables:
+                if tables.state.scans:
+                    advice = "; `facedi upgrade --keep-scans` makes it again from a folder" * bool(keep_scans)
+                    kept = "no" if keep_scans else "its"
+                    raise FacediError(f"{tables.path}: was made to keep {kept} scans, which is chosen once{advice}")
+                tables.state.keep_scans = bool(keep_scans)
+                tables.save_state()
+        if false_match_rate not in (None, state.false_match_rate):
+            try:
+                self.set_threshold(false_match_rate=false_match_rate)
+            except FacediError as error:
+                warnings.warn(f"{error}; the rate holds only until the gallery is closed", stacklevel=4)
+                self._models.unsaved_rate = false_match_rate

@@ -1,62 +1,160 @@
-"""Who is this?"""
+"""Finding the best scores among any number of people.
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+A search is as slow as the memory that it reads. So everyone's template is kept in single bytes, which only pick a
+shortlist; the scores are then worked out in full.
+"""
+
+import os
+from functools import cached_property
+
+import numpy as np
+import simsimd
 
 from facedi_tf.bundles import Calibration
+from facedi_tf.errors import ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.gallery.index import Index
+from facedi_tf.recognition.gallery.migration import FIRST_MODEL
+from facedi_tf.recognition.gallery.results import Candidate, Identification, Status
 from facedi_tf.recognition.gallery.tables import Tables
-from facedi_tf.recognition.scoring import Evidence
-from facedi_tf.recognition.scoring.strangers import RUNNERS_UP, Strangers, passes
+from facedi_tf.recognition.scoring import Comparator, Comparison, Evidence
+from facedi_tf.recognition.scoring.adaptation import Adaptation
+from facedi_tf.recognition.scoring.comparator import RUNNERS_UP
+from facedi_tf.recognition.scoring.evidence import widening
+from facedi_tf.recognition.scoring.impostors import Fit
+
+_BLOCK_BYTES = 1 << 16
+_STEPS = 127
+_ROUNDING_MARGIN = 0.03  # over six deviations of what rounding does to the difference between two scores
+_MOST_TIES = 1000
+_GROUP = 256
+_THREADS, _BYTES_FOR_THREADS = min(os.cpu_count() or 1, 4), 1 << 24
+_FIRST_PROCESS = os.getpid()
+_WHY_UPGRADE = (
+    "it has the first model, on which people who share an oddity (a small head, a camera's error) look alike; "
+    "adapting covers that only when most of the gallery shares it"
+)
 
 
-class Candidate(NamedTuple):
-    name: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Identification:
-    name: str | None  # None for a stranger
-    score: float | None  # of the best candidate; None if nobody is enrolled
-    threshold: float
-    candidates: list[Candidate]
-    ambiguous: bool = False  # the score would have done, had it not been for others nearly as high
-    face: Face | None = field(default=None, repr=False, compare=False)  # of several frames, the fullest view
-
-    def __bool__(self) -> bool:
-        """`if gallery.identify(scan):` must not let strangers in."""
-        return self.name is not None
-
-
-@dataclass(frozen=True)
 class Search:
     """A gallery's answers, for the length of one transaction."""
 
-    tables: Tables
-    index: Index
-    calibration: Calibration
+    def __init__(self, tables: Tables, index: Index, calibration: Calibration) -> None:
+        self.tables, self._index, self._calibration = tables, index, calibration
 
-    def strangers(self, probe: Evidence | None = None) -> Strangers:
-        if not self.tables.state.people:
-            return Strangers.expected(self.calibration)
-        return self.index.scorer(self.tables).strangers(self.calibration, probe)
+    @cached_property
+    def comparator(self) -> Comparator:
+        return Comparator(self._calibration, self._index.fit(self.tables) if self.tables.state.people else None)
 
     def identify(self, evidence: Evidence, candidates: int = 1 + RUNNERS_UP, chances: float = 1) -> Identification:
-        state, strangers = self.tables.state, self.strangers(evidence)
-        if state.damaged_scans:
-            raise self.tables.damaged_scan(state.damaged_scans[0])
+        probe, people, comparator = self._probe(evidence), self.tables.state.people, self.comparator
         face = evidence.best if isinstance(evidence.best, Face) else None
-        usual = strangers.threshold(state.people, chances)
-        if not state.people:
-            return Identification(None, None, usual, [], face=face)
-        found = self.index.search(self.tables, evidence.fused, max(candidates, 1 + RUNNERS_UP))
-        (name, score), ranked = found[0], [Candidate(*row) for row in found[: max(candidates, 0)]]
-        threshold = strangers.threshold(state.people, chances, [score for _, score in found[1:]])
-        if passes(score, threshold):
-            return Identification(name, score, threshold, ranked, face=face)
-        return Identification(None, score, threshold, ranked, passes(score, usual), face)
+        if not people:
+            return Identification(None, None, comparator.threshold(comparator.rates.search(0, chances)), [], face=face)
+        names, templates = self.tables.people(
+            self._index.shortlist(self.tables, probe, max(candidates, 1 + RUNNERS_UP))
+        )
+        rows, scores, best, ambiguous = comparator.rank(probe, templates, people, chances)
+        ranked = [Candidate(names[row], float(score)) for row, score in zip(rows, scores, strict=True)]
+        name = ranked[0].name if best.is_same else None
+        return Identification(name, best.score, best.threshold, ranked[: max(candidates, 0)], ambiguous, face)
 
-    def score(self, these: Evidence, those: Evidence) -> float:
-        return float(self.index.scorer(self.tables).adaptation.scores(these.fused, those.fused))
+    def verify(self, name: str, evidence: Evidence) -> Comparison | None:
+        """None if nobody has this name."""
+        if (number := self.tables.person_id(name)) is None:
+            return None
+        (owner,), (template,) = self.tables.people([number])
+        if owner != name:
+            raise self.tables.damaged("the index of names")
+        return self.comparator.compare(self._probe(evidence), template, self.comparator.rates.claimed_name)
+
+    def status(self, model: str) -> Status:
+        state, comparator, fit = self.tables.state, self.comparator, self.comparator.fit
+        threshold = comparator.threshold(comparator.rates.search(state.people))
+        varied, genuine = (fit.varied_people, np.array(fit.genuine_scores)) if fit else (0, np.array([]))
+        return Status(
+            people=state.people,
+            scans=state.scans,
+            model=model,
+            keeps_scans=state.keep_scans,
+            adapted="to the camera" if varied else "to the mean" if fit and fit.people else "not yet",
+            people_with_several_poses=varied,
+            threshold=threshold,
+            false_match_rate=comparator.rates.chosen,
+            stranger_rate=comparator.rates.strangers_named,
+            named_from_one_frame=float(np.mean(genuine >= threshold)) if len(genuine) else None,
+            why_upgrade=_WHY_UPGRADE if state.fingerprint == FIRST_MODEL else None,
+        )
+
+    def _probe(self, evidence: Evidence) -> np.ndarray:
+        if damaged := self.tables.state.damaged_scans:
+            raise self.tables.damaged_scan(damaged[0])
+        if (fit := self.comparator.fit) and (width := len(evidence.embedding)) != fit.adaptation.width:
+            raise ScanError(f"the embedding has {width} numbers, and this model's have {fit.adaptation.width}")
+        return evidence.template
+
+
+def people_a_block(width: int) -> int:
+    return max(1, _BLOCK_BYTES // width)
+
+
+def codes_of(adaptation: Adaptation, templates: np.ndarray) -> np.ndarray:
+    """A probe's dot product with these is close to its score, as far up as the fifth-best of a search goes."""
+    return _rounded(adaptation.adapted(templates) / widening(templates)[..., None])
+
+
+def _rounded(vectors: np.ndarray) -> np.ndarray:
+    return np.rint(vectors * _STEPS).astype(np.int8)
+
+
+class Index:
+    """The gallery's blocks and adaptation in memory. Their checksums say which another process has changed."""
+
+    def __init__(self) -> None:
+        self._fit: tuple[int, Fit] | None = None
+        self._codes, self._checksums = np.empty((0, 0), np.int8), list[int]()
+
+    def fit(self, tables: Tables) -> Fit:
+        if self._fit is None or self._fit[0] != tables.state.adaptation_checksum:
+            self._fit = tables.state.adaptation_checksum, tables.fit()
+        return self._fit[1]
+
+    def shortlist(self, tables: Tables, template: np.ndarray, people: int) -> range | list[int]:
+        """Ids that include those of the best `people`."""
+        if tables.state.people <= people:
+            return range(tables.state.people)
+        probe = self.fit(tables).adaptation.adapted(template)
+        self._catch_up(tables, len(probe))
+        stretched = 1 / max(float(np.abs(probe).max()), 1e-6)
+        rough = _dot_products(self._codes[: tables.state.people], _rounded(probe * stretched))
+        return _near_the_top(rough, people, _ROUNDING_MARGIN * _STEPS**2 * stretched).tolist()
+
+    def _catch_up(self, tables: Tables, width: int) -> None:
+        checksums, size = tables.state.block_checksums, people_a_block(width)
+        if checksums == self._checksums:
+            return
+        known, self._checksums = self._checksums, []  # so that a damaged block leaves nothing half trusted
+        if self._codes.shape[1] != width or len(self._codes) < len(checksums) * size:
+            known, self._codes = [], np.empty((len(checksums) * size * 5 // 4, width), np.int8)
+        for number, checksum in enumerate(checksums):
+            if number >= len(known) or known[number] != checksum:
+                block = tables.block(number).reshape(-1, width)
+                self._codes[number * size : number * size + len(block)] = block
+        self._checksums = list(checksums)
+
+
+def _dot_products(codes: np.ndarray, probe: np.ndarray) -> np.ndarray:
+    # OpenMP hangs in a process that was forked from one that had used it.
+    threads = _THREADS if codes.size > _BYTES_FOR_THREADS and os.getpid() == _FIRST_PROCESS else 1
+    return np.asarray(simsimd.cdist(codes, probe[None], metric="dot", threads=threads, out_dtype="float32")).ravel()
+
+
+def _near_the_top(scores: np.ndarray, count: int, margin: float) -> np.ndarray:
+    """The rows within `margin` of the best `count`. The best of each group are a cheap floor for those."""
+    starts = np.arange(0, len(scores), _GROUP if len(scores) > _GROUP * count else 1)
+    peaks = np.maximum.reduceat(scores, starts)
+    floor = np.partition(peaks, -count)[-count] - margin
+    rows = (starts[peaks >= floor, None] + np.arange(starts[1])).ravel()
+    rows = rows[rows < len(scores)]
+    rows = rows[scores[rows] >= floor]
+    rows = rows[np.argsort(-scores[rows], kind="stable")[: count + _MOST_TIES]]
+    return rows[scores[rows] >= scores[rows[count - 1]] - margin]

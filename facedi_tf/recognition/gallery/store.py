@@ -43,6 +43,15 @@ class Store:
             self._closed = True
             self._db.close()
 
+    def stamp(self) -> tuple[int, ...]:
+        """It changes when the file does, and takes no lock."""
+        with self._explained():
+            try:
+                status = self._absolute.stat()
+            except FileNotFoundError:
+                raise FacediError(f"{self.path}: no such gallery; `facedi enroll` makes one") from None
+        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
     def is_empty(self) -> bool:
         with self._connected(write=False):
             return self._version == _NEW
@@ -74,11 +83,7 @@ class Store:
         with self._lock, self._explained():
             if self._closed:
                 raise FacediError(f"{self.path}: the gallery has been closed")
-            try:
-                status = self._absolute.stat()
-            except FileNotFoundError:
-                raise FacediError(f"{self.path}: no such gallery; `facedi enroll` makes one") from None
-            stamp = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            stamp = self.stamp()
             if stamp != self._opened_as or self._version == _NEW or (write and self._is_copy):
                 self._opened_as = None
                 self._reopen(write)

@@ -6,6 +6,7 @@ Whatever decides a name has a checksum.
 
 import io
 import json
+import math
 import sqlite3
 import struct
 import zlib
@@ -19,9 +20,10 @@ import numpy as np
 
 from facedi_tf.bundles import Bundle, Calibration
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.scoring import Observation, Scorer
+from facedi_tf.recognition.gallery.results import StoredScan
+from facedi_tf.recognition.scoring import Observation
 from facedi_tf.recognition.scoring.adaptation import Adaptation
-from facedi_tf.recognition.scoring.trial import Trial
+from facedi_tf.recognition.scoring.impostors import Fit, Impostors
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"FCDI", "big")
@@ -132,8 +134,18 @@ class Tables:
             else:
                 damaged.append(scan_id)
 
+    def stored_scans(self, name: str | None) -> list[StoredScan]:
+        kept = {scan_id for (scan_id,) in self.db.execute("SELECT id FROM scans WHERE crop IS NOT NULL")}
+
+        def described(entry: Entry) -> StoredScan:
+            angle = math.degrees(math.acos(min(float(entry.frame.view[2]), 1)))
+            pose = (angle, entry.frame.quality) if entry.enrolled else (None, None)
+            return StoredScan(entry.id or 0, entry.name, entry.enrolled, entry.file, *pose, entry.id in kept)
+
+        return list(map(described, self.entries(name)))
+
     def save_entries(self, entries: Iterable[Entry]) -> int:
-        """An entry with an id takes the place of that scan. `roster` brings the other tables up to date."""
+        """An entry with an id takes the place of that scan. `derived` brings the other tables up to date."""
 
         def row(entry: Entry) -> tuple[Any, ...]:
             embedding, view, distance, quality = entry.frame
@@ -158,7 +170,7 @@ class Tables:
         return row and row[0]
 
     def people(self, ids: Sequence[int]) -> tuple[list[str], np.ndarray]:
-        """Their names, and their rows of `Evidence.fused`."""
+        """Their names, and their templates."""
         query = "SELECT CAST(name AS BLOB), fused, checksum FROM people WHERE id"
         if isinstance(ids, range):
             rows = self.db.execute(f"{query} >= ? AND id < ? ORDER BY id", (ids.start, ids.stop)).fetchall()
@@ -170,7 +182,7 @@ class Tables:
         return [row[0].decode() for row in rows], fused
 
     def save_people(self, people: Iterable[tuple[int, str, int, np.ndarray]]) -> None:
-        """From each one's id, name, number of frames and `Evidence.fused`."""
+        """From each one's id, name, number of frames and template."""
 
         def row(number: int, name: str, frames: int, fused: np.ndarray) -> tuple[Any, ...]:
             vector = fused.astype("<f4").tobytes()
@@ -188,18 +200,21 @@ class Tables:
         self.db.execute("REPLACE INTO blocks VALUES (?, ?)", (number, codes.tobytes()))
         self.state.block_checksums[number : number + 1] = [_checksum(codes.tobytes())]
 
-    def scorer(self) -> Scorer:
+    def fit(self) -> Fit:
         row = self.db.execute("SELECT content FROM adaptation").fetchone()
         if row is None or not _intact(row[0], self.state.adaptation_checksum):
             raise self.damaged("the adaptation")
         stream = io.BytesIO(row[0])
         content = json.loads(stream.readline())
-        arrays = {name: np.load(stream) for name in content.pop("arrays")}
-        return Scorer(Adaptation(**arrays, **content.pop("adaptation")), Trial(**content.pop("trial")), **content)
+        adaptation = Adaptation(**{name: np.load(stream) for name in content["arrays"]}, **content["adaptation"])
+        trial = content["trial"]
+        impostors = Impostors(trial["centre"], trial["spread"], trial["pairs"])
+        return Fit(adaptation, impostors, trial["own_scores"], content["people"], content["varied_people"])
 
-    def save_scorer(self, scorer: Scorer) -> None:
+    def save_fit(self, fit: Fit) -> None:
         """As a line of JSON, and then the arrays that it names in NumPy's own format."""
-        content = asdict(scorer)
+        content = asdict(fit)
+        content["trial"] = content.pop("impostors") | {"own_scores": content.pop("genuine_scores")}
         names = [part.name for part in fields(Adaptation) if part.type is np.ndarray]
         arrays = [content["adaptation"].pop(name) for name in names]
         stream = io.BytesIO()

@@ -1,6 +1,7 @@
 """Recognition on a stream of frames: tracks, visits and guided enrolment."""
 
 from facedi_tf.recognition.live.guide import Advice, Guide, guided_enrolment
-from facedi_tf.recognition.live.visits import Visit, Watcher, watch
+from facedi_tf.recognition.live.track import State
+from facedi_tf.recognition.live.visits import Visit, Watcher
 
-__all__ = ["Advice", "Guide", "Visit", "Watcher", "guided_enrolment", "watch"]
+__all__ = ["Advice", "Guide", "State", "Visit", "Watcher", "guided_enrolment"]

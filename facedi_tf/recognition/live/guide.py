@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from facedi_tf.errors import Code, ScanError
-from facedi_tf.recognition.face import Face
+from facedi_tf.recognition.face import Face, flaws
 from facedi_tf.recognition.gallery import Enrolment, Roster, clean_name
 from facedi_tf.recognition.live.track import Sighting, Track
 from facedi_tf.recognition.live.tracker import Tracker
-from facedi_tf.recognition.scoring import Evidence
+from facedi_tf.recognition.scoring.evidence import template_of
 from facedi_tf.scans import Scan
 
 TIMEOUT_SECONDS = 90.0
@@ -26,6 +26,7 @@ _TEXTS = {
     "no_face": "Stand in front of the camera",
     "several_faces": "One person only, please",
     "too_far": "Come closer",
+    "too_near": "Move back a little",
     "covered": "Show your whole face",
     "turned": "Turn back a little",
     "front": "Look at the camera",
@@ -39,6 +40,7 @@ _CAUSES: dict[Code, str] = {
     "no_face": "no face was seen",
     "several_faces": "more than one person was near the camera",
     "too_far": "the face was too far away",
+    "too_near": "the face was too near for the camera to read",
     "covered": "the face was covered or cut off",
     "turned": "they did not look at the camera for long enough",
     "several_people": "the frames show more than one person",
@@ -49,7 +51,7 @@ _CLOSE_MM = 1100  # they are asked to come this near; farther frames are a last 
 _COMPANY_MM = 700  # someone this far behind is not in the way
 _MOST_DEGREES = 50
 _PATIENCE_SECONDS = 6.0  # for each pose: not everyone can turn their head
-_LOOK_SECONDS = 1.0
+_RECHECK_SECONDS = 1.0
 _POSES_OF_A_VOLUNTEER = 3  # with fewer, someone who leaves may only have been passing
 
 
@@ -69,10 +71,11 @@ def guided_enrolment(
     gallery: Roster, name: str, frames: Iterable[Scan], timeout: float = TIMEOUT_SECONDS, force: bool = False
 ) -> Iterator[Advice]:
     """Advice each time that it changes. The last is `done`, once they are enrolled; otherwise `ScanError` is raised."""
-    name, tracker = clean_name(name), Tracker(gallery.recognizer)
+    name, tracker = clean_name(name), Tracker(gallery.recognizer, gallery.comparator)
     guide, last = Guide(tracker, timeout), None
     for frame in frames:
         tracker.see(frame)
+        tracker.moves.clear()
         if (advice := guide.advise()).done:
             break
         if advice.code != last:
@@ -133,7 +136,7 @@ class Guide:
         self._is_done = False
         self._trouble: Code = "no_face"
         self._unseen: Code = "no_face"
-        self._next_look = tracker.now + _LOOK_SECONDS
+        self._next_check = tracker.now + _RECHECK_SECONDS
 
     def advise(self) -> Advice:
         step, self._now = self._tracker.now - self._now, self._tracker.now
@@ -155,7 +158,7 @@ class Guide:
         if self._sitting is None:
             code: Code = "several_people" if self._earlier_differ else self._trouble
             raise ScanError(f"not enrolled: {_CAUSES[code]}", "", code)
-        return replace(self._advice("done"), enrolment=gallery.enroll(name, self._sitting.faces, force=force))
+        return replace(self._advice("done"), enrolment=gallery.enroll(name, self._sitting.faces, force, tracked=True))
 
     def _next(self, step: float) -> str:
         if self._sitting and self._sitting.track not in self._tracker.tracks:
@@ -172,7 +175,7 @@ class Guide:
             self._set_aside()
             self._sitting = _Sitting(track)
 
-        flaw = None if track.is_in_doubt else self._take(self._sitting, track.face)
+        flaw = self._take(self._sitting, track.face, is_vouched=track.is_steady and not track.is_in_doubt)
         self._trouble = flaw or "turned"
         if (pose := self._sitting.wanted()) is None:
             return "done"
@@ -182,28 +185,25 @@ class Guide:
         return pose if flaw is None or (flaw == "turned" and pose == "front") else flaw
 
     def _why_nobody(self) -> Code:
-        """Someone in a mask has no face to follow. Telling them from an empty room takes a slower look."""
-        if (frame := self._tracker.frame) is not None and self._now >= self._next_look:
-            self._next_look, self._unseen = self._now + _LOOK_SECONDS, "no_face"
+        """Someone in a mask has no face to follow. Telling them from an empty room takes a slower search."""
+        if (frame := self._tracker.frame) is not None and self._now >= self._next_check:
+            self._next_check, self._unseen = self._now + _RECHECK_SECONDS, "no_face"
             try:
                 if len(frame.points):
                     self._tracker.recognizer.analyse(frame)
             except ScanError as error:
-                if error.code == "covered":
+                if error.code in ("covered", "too_near"):
                     self._unseen = self._trouble = error.code
         return self._unseen
 
-    def _take(self, sitting: _Sitting, face: Face) -> Code | None:
-        """Keep the face if it is good, or say what is wrong with it."""
-        pose, would_do_alone = _pose_of(face), True
-        try:
-            face.check_enrolment()
-        except ScanError as error:
-            if error.code != "turned" or pose is None or (face.distance or 0) > _CLOSE_MM:
-                return "turned" if error.code == "covered" and pose != "front" else error.code
-            would_do_alone = False
-        if pose is not None:
-            sitting.keep(pose, _Kept(face, self._now, Sighting.of(face, self._now).worth, would_do_alone))
+    def _take(self, sitting: _Sitting, face: Face, is_vouched: bool) -> Code | None:
+        """Keep the face if it is good and the track vouches for it, or say what is wrong with it."""
+        pose, codes = _pose_of(face), [flaw.code for flaw in flaws(face)]
+        is_wanted_turn = pose is not None and (face.distance or 0) <= _CLOSE_MM
+        for code in (code for code in codes if code != "turned" or not is_wanted_turn):
+            return "turned" if code == "covered" and pose != "front" else code
+        if pose is not None and is_vouched:
+            sitting.keep(pose, _Kept(face, self._now, Sighting.of(face, self._now).worth, would_do_alone=not codes))
         return None
 
     def _set_aside(self) -> None:
@@ -216,7 +216,8 @@ class Guide:
             self._earlier = sitting
 
     def _are_one_person(self, one: _Sitting, other: _Sitting) -> bool:
-        return bool(Evidence(one.faces).embedding @ Evidence(other.faces).embedding >= self._tracker.bars.alike)
+        comparator = self._tracker.comparator
+        return comparator.compare(template_of(one.faces), template_of(other.faces), comparator.rates.in_a_list).is_same
 
 
 def _pose_of(face: Face) -> str | None:

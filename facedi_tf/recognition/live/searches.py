@@ -4,6 +4,7 @@ Every search is one more chance for a stranger, so the shares of a visit sum to 
 here looks at a score.
 """
 
+import math
 from dataclasses import dataclass
 
 _MAIN_SEARCHES = 4  # for the first seconds near the camera, when the evidence is as good as it will get
@@ -22,6 +23,10 @@ class Searches:
     worth: float = 0.0
     last: float = 0.0
     wait: float = _FIRST_WAIT_SECONDS
+
+    def hasten(self) -> None:
+        """Make the next search due now, as after an enrolment. It gets no larger share for that."""
+        self.last = -math.inf
 
     def next(self, now: float, worth: float) -> float | None:
         """If a search is due, count it and give its `chances`: one over its share. `worth` is the best frame's."""

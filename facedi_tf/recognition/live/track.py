@@ -1,180 +1,163 @@
-"""One person in view: where they are, and their best recent frames."""
+"""One person in view: their state, where they are, and their best recent frames."""
 
 import bisect
-import functools
 import itertools
 import math
-import operator
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from facedi_tf.bundles.calibration import FALSE_MATCH_RATE, Calibration
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.scoring import Evidence, Observation
+from facedi_tf.recognition.scoring import Comparator, Evidence, Observation, Verdict
+from facedi_tf.recognition.scoring.evidence import USUAL_MM, template_of
 
-NEAR_MM = 800  # a depth camera's errors grow with the square of the distance beyond about this
 FRAMES_TO_COUNT = 3  # fewer are a flicker
-ONE_HEAD_MM = 100  # two nose tips cannot be nearer than this
 _KEPT_FRAMES = 24
 _HALF_LIFE_SECONDS = 3.0
 _MOST_RANKS_BELOW_BEST = 1.3
-_RANK = operator.attrgetter("rank")
 _PROFILE_WORTH = 0.3
-_FRONTAL = float(np.cos(np.radians(40)))
-_LIKE_DISTANCE = 1.25  # as a ratio
-_UNLIKE_SPREADS = 1.2  # under the threshold
-_LOOKALIKES = 500  # an unmistakable score would name someone among this many people
-_VISIT_MM = 2000
+_FRONTAL = math.cos(math.radians(16))
 
 
-class Bars(NamedTuple):
-    """Scores between the frames of one visit."""
+class State(Enum):
+    ARRIVING = auto()  # too briefly seen, or too far away, to make a visit
+    UNNAMED = auto()
+    NAMED = auto()
+    GONE = auto()
 
-    unlike: float  # about 98% of other people's are lower
-    alike: float
-    unmistakable: float  # enough to keep a name, or to be known by looks alone
 
-    @classmethod
-    def of(cls, calibration: Calibration) -> Bars:
-        usual = calibration.at_rate(FALSE_MATCH_RATE)  # a stricter tracker would only cut visits into pieces
-        unlike = math.tanh(math.atanh(usual.threshold) - _UNLIKE_SPREADS * usual.spread)
-        return cls(unlike, usual.threshold, usual.search_threshold(_LOOKALIKES))
+_NEXT_STATES = {
+    State.ARRIVING: (State.UNNAMED, State.GONE),
+    State.UNNAMED: (State.NAMED, State.GONE),
+    State.NAMED: (State.UNNAMED, State.GONE),  # the first, when the gallery no longer knows them
+    State.GONE: (),
+}
+
+
+class Move(NamedTuple):
+    track: Track
+    before: State
+    after: State
 
 
 class Sighting(NamedTuple):
     """A face at a moment, without its scan."""
 
-    frame: Observation
+    observation: Observation
+    template: np.ndarray
     time: float
-    worth: float
-    weighted: np.ndarray  # the embedding, times its worth
-    rank: float  # it rises by 1 for twice the worth, or for one half-life later
-    is_frontal: bool
+    worth: float  # 1 for a whole frontal face close up; it depends on no score
 
     @classmethod
     def of(cls, face: Face, time: float) -> Sighting:
-        frame = Observation(face.embedding, face.view, face.distance, face.quality)
-        facing, nearness = float(frame.view[2]), min(1, NEAR_MM / (frame.distance or NEAR_MM)) ** 2
-        worth = max(face.quality * max(facing, _PROFILE_WORTH) * nearness, 1e-3)
-        rank = math.log2(worth) + time / _HALF_LIFE_SECONDS
-        return cls(frame, time, worth, worth * face.embedding, rank, facing >= _FRONTAL)
+        seen = Observation.of(face)
+        nearness = min(1, USUAL_MM / (seen.distance or USUAL_MM)) ** 2
+        worth = max(seen.quality * max(float(seen.view[2]), _PROFILE_WORTH) * nearness, 1e-3)
+        return cls(seen, template_of([seen]), time, worth)
 
-
-class Successor(NamedTuple):
-    sightings: list[Sighting]
-    may_be_same: bool  # person
+    def rank(self) -> float:
+        """It rises by 1 for twice the worth, or for one half-life later."""
+        return math.log2(self.worth) + self.time / _HALF_LIFE_SECONDS
 
 
 class Track:
-    """A place alone proves nothing, as the next person can step into it. So each new face must look like the last.
+    """A place alone proves nothing, as the next person can step into it. So each face must match those before it.
 
-    One that does not is held apart, and if a few in a row look like each other, they are somebody else's.
+    One that does not is held in doubt, and if a few in a row match each other, they may be a newcomer's.
     """
 
-    def __init__(self, number: int, face: Face, sightings: list[Sighting], bars: Bars) -> None:
-        self.number = number
-        self.face, self.place, self.velocity = face, face.nose_tip, np.zeros(3, np.float32)
-        self.first_seen, self.last_seen = sightings[0].time, sightings[-1].time
-        self.last_present, self.frames_absent = self.last_seen, 0  # something was where the head should be
-        self.frames = 0  # that showed this person, near enough to count as a visit
+    def __init__(self, number: int, face: Face, sightings: list[Sighting], within_mm: float) -> None:
+        self.number, self.state = number, State.ARRIVING
         self.name: str | None = None
         self.name_before: str | None = None  # of the track whose place this one took
-        self.may_be_same = False  # as that person
-        self._bars = bars
-        self._is_unbroken = True  # since the last face that was kept
+        self.face, self.place, self.velocity = face, face.nose_tip, np.zeros(3, np.float32)
+        self.first_seen, self.last_seen = sightings[0].time, sightings[-1].time
+        self.frames = 0  # that showed this person within the zone
+        self.seconds_unseen = 0.0
+        self.seconds_absent, self.frames_absent = 0.0, 0  # with nothing where the head should be
+        self.is_steady = len(sightings) >= FRAMES_TO_COUNT  # a few in a row have matched, so later ones must too
+        self._within_mm = within_mm
         self._best: list[Sighting] = []  # the best last
-        self._best_sum = np.zeros(len(face.embedding))
         self._recent: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
-        self._unlike: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
-        self._steady_at: float | None = None  # how far away they were, when their frontal frames last agreed
-        for sighting in sightings:
-            self._keep(sighting)
+        self._doubtful: deque[Sighting] = deque(maxlen=FRAMES_TO_COUNT)
+        self._keep(sightings)
+
+    def move(self, state: State, name: str | None = None) -> Move:
+        """The only way that a track's state or name changes. Visits come from these moves alone."""
+        assert state in _NEXT_STATES[self.state]
+        move = Move(self, self.state, state)
+        self.state, self.name = state, self.name if state is State.GONE else name
+        return move
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether the latest face may be somebody else's."""
-        return bool(self._unlike)
+        return bool(self._doubtful)
 
     @property
     def worth(self) -> float:
-        """Of the best recent frame, where 1 is a whole frontal face close up. It does not depend on any score."""
         return self._best[-1].worth
 
     def evidence(self) -> Evidence:
-        return Evidence(sighting.frame for sighting in self._best)
-
-    def likeness(self, embedding: np.ndarray) -> float:
-        """The recent frames keep up with a head that turns, and the best ones know it when it turns back."""
-        return max(float(template @ embedding) for template in self._templates)
+        return Evidence(sighting.observation for sighting in self._best)
 
     def expected_at(self, time: float) -> np.ndarray:
         return self.place + self.velocity * np.float32(time - self.last_seen)
 
-    def see(self, face: Face, time: float) -> Successor | None:
-        """Take the face that is now in this track's place, or find that this track has ended and another begun."""
-        self._move(face, time)
-        sighting = Sighting.of(face, time)
-        needed = self._bars.alike if self.name is None else self._bars.unmistakable
-        if (self._steady_at is None and self.name is None) or self.likeness(face.embedding) >= needed:
-            self._keep(sighting)
-            return None
-        self._unlike.append(sighting)
-        if not self._are_steady(self._unlike):
-            return None
-        others = list(self._unlike)
-        if (likeness := self.likeness(_mean(others))) < needed:
-            # Two heads cannot be in one place, so a face that was never lost is probably still theirs, with another
-            # expression. So is one that was last steady from far off. But a name is never kept on that chance.
-            distances = (self._steady_at or NEAR_MM, face.distance or NEAR_MM)
-            is_comparable = max(distances) < _LIKE_DISTANCE * min(distances)
-            least = self._bars.unlike if self._is_unbroken else self._bars.alike
-            may_be_same = likeness >= least or not is_comparable
-            if self.name is not None or not may_be_same:
-                return Successor(others, may_be_same)
-            self._best, self._best_sum = [], 0 * self._best_sum
-        for other in others:
-            self._keep(other)
-        return None
+    def verdict(self, template: np.ndarray, comparator: Comparator) -> Verdict:
+        """The recent frames keep up with a head that turns, and the best ones know it when it turns back."""
+        verdicts = set()
+        for sightings in (self._recent, self._best):
+            comparison = comparator.compare(template, _fused(sightings), comparator.rates.in_a_track)
+            if comparison.is_same:
+                return Verdict.SAME
+            verdicts.add(comparison.verdict)
+        return Verdict.UNSURE if Verdict.UNSURE in verdicts else Verdict.DIFFERENT
 
-    def _move(self, face: Face, time: float) -> None:
-        was_lost = self.last_present > self.last_seen or self.frames_absent
-        if was_lost or apart(face.nose_tip, self.expected_at(time)) > ONE_HEAD_MM:
-            self._is_unbroken = False
-        if not was_lost:
-            self.velocity = (self.velocity + (face.nose_tip - self.place) / np.float32(time - self.last_seen)) / 2
-        self.face, self.place = face, face.nose_tip
-        self.last_seen, self.last_present, self.frames_absent = time, time, 0
+    def see(self, face: Face, sighting: Sighting, verdict: Verdict, comparator: Comparator) -> list[Sighting]:
+        """Take the face that is now in this track's place. Returns a newcomer's sightings, if one has taken it."""
+        if not self.seconds_unseen:
+            self.velocity = (self.velocity + (face.nose_tip - self.place) / (sighting.time - self.last_seen)) / 2
+        self.face, self.place, self.last_seen = face, face.nose_tip, sighting.time
+        self.seconds_unseen, self.seconds_absent, self.frames_absent = 0, 0, 0
+        if verdict is Verdict.SAME or not (self.is_steady or self.state is State.NAMED):
+            self._keep([sighting])
+            self.is_steady = self.is_steady or _are_steady(self._recent, comparator)
+            return []
+        self._doubtful.append(sighting)
+        if not _are_steady(doubtful := list(self._doubtful), comparator):
+            return []
+        verdict = self.verdict(_fused(doubtful), comparator)
+        if verdict is Verdict.SAME:
+            self._keep(doubtful)
+        elif verdict is Verdict.DIFFERENT or sighting.observation.view[2] >= _FRONTAL:  # no better view will come
+            self.last_seen = self._recent[-1].time
+            return doubtful
+        return []
 
-    def _are_steady(self, sightings: deque[Sighting]) -> bool:
-        if len(sightings) < FRAMES_TO_COUNT or not all(sighting.is_frontal for sighting in sightings):
-            return False
-        pairs = itertools.combinations((sighting.frame.embedding for sighting in sightings), 2)
-        return all(one @ other >= self._bars.alike for one, other in pairs)
-
-    def _keep(self, new: Sighting) -> None:
-        bisect.insort(self._best, new, key=_RANK)
-        self._best_sum += new.weighted
-        while len(self._best) > _KEPT_FRAMES or self._best[0].rank < self._best[-1].rank - _MOST_RANKS_BELOW_BEST:
-            self._best_sum -= self._best.pop(0).weighted
-        self._recent.append(new)
-        self._unlike.clear()
-        self._is_unbroken = True
-        self._templates = _unit(self._best_sum), _mean(self._recent)
-        self.frames += (new.frame.distance or 0) <= _VISIT_MM
-        if self._are_steady(self._recent):
-            self._steady_at = new.frame.distance or NEAR_MM
+    def _keep(self, sightings: list[Sighting]) -> None:
+        for sighting in sightings:
+            bisect.insort(self._best, sighting, key=Sighting.rank)
+            self.frames += (sighting.observation.distance or 0) <= self._within_mm
+        least = self._best[-1].rank() - _MOST_RANKS_BELOW_BEST
+        self._best = self._best[bisect.bisect_left(self._best, least, key=Sighting.rank) :][-_KEPT_FRAMES:]
+        self._recent.extend(sightings)
+        self._doubtful.clear()
+        if self.state is State.ARRIVING and self.frames >= FRAMES_TO_COUNT:
+            self.move(State.UNNAMED)
 
 
-def apart(one: np.ndarray, other: np.ndarray) -> float:
-    return math.dist(one.tolist(), other.tolist())
+def _are_steady(sightings: Collection[Sighting], comparator: Comparator) -> bool:
+    return len(sightings) == FRAMES_TO_COUNT and all(
+        comparator.compare(one.template, other.template, comparator.rates.in_a_track).is_same
+        for one, other in itertools.pairwise(sightings)
+    )
 
 
-def _mean(sightings: Iterable[Sighting]) -> np.ndarray:
-    return _unit(functools.reduce(operator.add, (sighting.weighted for sighting in sightings)))
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / math.sqrt(vector @ vector + 1e-24)
+def _fused(sightings: Collection[Sighting]) -> np.ndarray:
+    """Far cheaper than `Evidence`, which matters at every frame."""
+    worths = np.array([sighting.worth for sighting in sightings], np.float32)
+    return worths @ np.array([sighting.template for sighting in sightings]) / worths.sum()

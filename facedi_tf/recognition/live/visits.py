@@ -1,12 +1,13 @@
 """One `Visit` for each person who comes by."""
 
-from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from facedi_tf.recognition.gallery import Identification, Roster
+from facedi_tf.recognition.gallery import Identification, NotEnrolled, Roster
 from facedi_tf.recognition.live.searches import Searches
-from facedi_tf.recognition.live.track import FRAMES_TO_COUNT, Track
-from facedi_tf.recognition.live.tracker import Tracker
+from facedi_tf.recognition.live.track import Move, State, Track
+from facedi_tf.recognition.live.tracker import WITHIN_MM, Tracker
+from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan
 
 
@@ -27,104 +28,90 @@ class Visit:
         return self.name is not None
 
 
-def watch(gallery: Roster, frames: Iterable[Scan]) -> Iterator[Visit]:
-    """A visit as soon as someone is named, or when a stranger leaves."""
-    watcher = Watcher(gallery)
-    try:
-        for frame in frames:
-            yield from watcher.see(frame)
-    except Exception, KeyboardInterrupt:  # whoever is in view still came by
-        yield from watcher.finish()
-        raise
-    yield from watcher.finish()
-
-
 @dataclass
 class _Inquiry:
     searches: Searches = field(default_factory=Searches)
     nearest: Identification | None = None  # to a name
+    evidence: Evidence = field(default_factory=Evidence)  # of the last search
 
 
 class Watcher:
-    """`watch`, one frame at a time, for a program that also shows who is in view."""
+    """Gives a visit as soon as someone is named, or when a stranger leaves. Only those `within` so many mm count."""
 
-    def __init__(self, gallery: Roster) -> None:
-        self.tracker = Tracker(gallery.recognizer)
-        self._gallery = gallery
+    def __init__(self, gallery: Roster, within: float | None = None) -> None:
+        self._gallery, self._stamp = gallery, gallery.stamp
+        self.tracker = Tracker(gallery.recognizer, gallery.comparator, WITHIN_MM if within is None else within)
         self._inquiries: dict[Track, _Inquiry] = {}
 
     def see(self, frame: Scan) -> list[Visit]:
-        strangers = self._close(self.tracker.see(frame))
-        named: list[Visit] = []
+        """If it raises, the next call or `finish` gives the visits that this one would have."""
+        self.tracker.see(frame)
+        self._follow_the_gallery()
         for track in self.tracker.in_view:
-            if (chances := self._chances_if_due(track)) is None:
-                continue
-            found = self._search(track, chances)
-            if found is None:  # the gallery has been upgraded
-                return strangers + named + self._close(self.tracker.start_with(self._gallery.recognizer))
-            if self._takes_name(track, found):
-                named.append(_visit(track, found))
-        return strangers + named
+            if track.state is State.UNNAMED and not track.is_in_doubt:
+                inquiry = self._inquiries.setdefault(track, _Inquiry())
+                if (chances := inquiry.searches.next(self.tracker.now, track.worth)) is not None:
+                    self._search(track, inquiry, chances)
+        return self._visits()
 
     def finish(self) -> list[Visit]:
         """The visits of the strangers who are still in view, when there are no more frames."""
-        ended, self.tracker.tracks = self.tracker.tracks, []
-        return self._close(ended)
+        self.tracker.end(self.tracker.tracks)
+        return self._visits()
 
-    def reconsider(self) -> None:
-        """After an enrolment: whoever is in view is searched for afresh, so the newcomer gets their name."""
-        for inquiry in self._inquiries.values():
-            inquiry.searches = Searches()
-
-    def forget(self, name: str) -> None:
-        """After a removal: whoever is in view under this name starts again as a newcomer."""
-        forgotten = [track for track in self.tracker.tracks if track.name == name]
-        self.tracker.tracks = [track for track in self.tracker.tracks if track not in forgotten]
-        self._close(forgotten)
-
-    def _close(self, tracks: list[Track]) -> list[Visit]:
-        closed = [(track, self._inquiries.pop(track, _Inquiry()).nearest) for track in tracks]
-        return [_visit(track, found) for track, found in closed if found is not None and _is_stranger(track, found)]
-
-    def _chances_if_due(self, track: Track) -> float | None:
-        if track.name is not None or track.is_in_doubt or track.frames < FRAMES_TO_COUNT:
-            return None
-        return self._inquiries.setdefault(track, _Inquiry()).searches.next(self.tracker.now, track.worth)
-
-    def _search(self, track: Track, chances: float) -> Identification | None:
-        """None if the gallery's model is no longer the one that made the evidence."""
-        inquiry = self._inquiries[track]
-        if not self._has_our_model():
-            return None
-        found = self._gallery.identify(track.evidence(), candidates=1, chances=chances)
-        if not self._has_our_model():
-            return None
-        if inquiry.nearest is None or _margin(found) > _margin(inquiry.nearest):
+    def _search(self, track: Track, inquiry: _Inquiry, chances: float) -> None:
+        inquiry.evidence = track.evidence()
+        found = self._gallery.identify(inquiry.evidence, candidates=1, chances=chances)
+        if self._gallery.stamp != self._stamp:  # perhaps to another model, which would make the answer meaningless
+            return
+        if found.name is not None and any(other.name == found.name for other in self.tracker.in_view):
+            return  # nobody is in two places at once
+        if inquiry.nearest is None or found or _margin(found) > _margin(inquiry.nearest):
             inquiry.nearest = found
-        return found
+        if found.name is not None:
+            # Someone whose track was cut, or who was hidden and is back, is not announced twice.
+            is_news = found.name not in (track.name_before, *(other.name for other in self.tracker.tracks))
+            move = track.move(State.NAMED, found.name)
+            self.tracker.moves += [move] * is_news
 
-    def _has_our_model(self) -> bool:
-        return self._gallery.recognizer.bundle.fingerprint == self.tracker.recognizer.bundle.fingerprint
+    def _follow_the_gallery(self) -> None:
+        """Take in what any process has enrolled, removed, renamed or upgraded."""
+        if not self.tracker.tracks or (stamp := self._gallery.stamp) == self._stamp:
+            return
+        recognizer, self.tracker.comparator = self._gallery.recognizer, self._gallery.comparator
+        if recognizer.bundle.fingerprint != self.tracker.recognizer.bundle.fingerprint:
+            self.tracker.start_with(recognizer)
+        for track in self.tracker.tracks:
+            if (inquiry := self._inquiries.get(track)) is not None:
+                inquiry.searches.hasten()
+                if track.name is not None:
+                    self._check_name(track, track.name, inquiry)
+        self._stamp = stamp
 
-    def _takes_name(self, track: Track, found: Identification) -> bool:
-        """Name the track if it has been found, and say whether that is news."""
-        if found.name is None or any(other.name == found.name for other in self.tracker.in_view):
-            return False  # nobody is in two places at once
-        already_here = found.name in (track.name_before, *(other.name for other in self.tracker.tracks))
-        track.name = found.name
-        return not already_here
+    def _check_name(self, track: Track, name: str, inquiry: _Inquiry) -> None:
+        with suppress(NotEnrolled):
+            if self._gallery.verify(name, inquiry.evidence):
+                return
+        track.move(State.UNNAMED)
+        track.name_before, inquiry.nearest = None, self._gallery.identify(inquiry.evidence, candidates=1)
+        if inquiry.nearest.name is not None:  # they were renamed, which is no new visit
+            track.move(State.NAMED, inquiry.nearest.name)
 
+    def _visits(self) -> list[Visit]:
+        moves, self.tracker.moves = self.tracker.moves, []
+        visits = [self._visit(move) for move in moves if move.before is State.UNNAMED]
+        self._inquiries = {track: each for track, each in self._inquiries.items() if track.state is not State.GONE}
+        return visits
 
-def _is_stranger(track: Track, nearest: Identification) -> bool:
-    """Not someone who was named a moment ago, and has only pulled a face since."""
-    resembles_them = any(name == track.name_before for name, _ in nearest.candidates)
-    return track.name is None and not (track.may_be_same and resembles_them)
+    def _visit(self, move: Move) -> Visit:
+        track, comparator = move.track, self.tracker.comparator
+        found = self._inquiries.get(track, _Inquiry()).nearest
+        score, threshold = (
+            (found.score, found.threshold) if found is not None else (None, comparator.calibration.threshold)
+        )
+        times = round(track.first_seen, 3), round(track.last_seen, 3)
+        return Visit(track.name, score, threshold, *times, track.frames, track.face.scan.source)
 
 
 def _margin(found: Identification) -> float:
     return -2.0 if found.score is None else found.score - found.threshold
-
-
-def _visit(track: Track, found: Identification) -> Visit:
-    times = round(track.first_seen, 3), round(track.last_seen, 3)
-    return Visit(track.name, found.score, found.threshold, *times, track.frames, track.face.scan.source)

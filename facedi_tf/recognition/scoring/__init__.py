@@ -1,6 +1,6 @@
-"""The one place that scores: fusing frames, adapting to a camera and choosing thresholds, all in NumPy."""
+"""The one place that decides who someone is: fusing frames, adapting to a camera and comparing, all in NumPy."""
 
-from facedi_tf.recognition.scoring.evidence import Evidence, Observation, Seen, clearly_differ
-from facedi_tf.recognition.scoring.scorer import Scorer, match_all
+from facedi_tf.recognition.scoring.comparator import Comparator, Comparison, Verdict, match_all, verify_all
+from facedi_tf.recognition.scoring.evidence import Evidence, Observation, Seen
 
-__all__ = ["Evidence", "Observation", "Scorer", "Seen", "clearly_differ", "match_all"]
+__all__ = ["Comparator", "Comparison", "Evidence", "Observation", "Seen", "Verdict", "match_all", "verify_all"]

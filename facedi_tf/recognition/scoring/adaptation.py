@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Looks, unit, widening
+from facedi_tf.bundles.calibration import fisher
+from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Samples, unit, widening
 
 _RIDGE = 0.5
 _LEAST_SHRINKAGE, _SHRINKAGE_PEOPLE = 0.2, 10  # in units of a typical direction's variance
 _MOST_TRUST = 0.97  # or a gallery of one face under several names would be left with nothing
 _MOST_DIRECTIONS = 64
-_NEARLY_1 = 1 - 1e-6
 _TINY = 1e-12
 
 
@@ -30,27 +31,28 @@ class Adaptation:
     def width(self) -> int:
         return self.slopes.shape[1]
 
-    def templates(self, fused: np.ndarray) -> np.ndarray:
-        """Unit vectors, from `Evidence.fused` or rows of them."""
+    def adapted(self, templates: np.ndarray) -> np.ndarray:
+        """Unit vectors, from a template or rows of them."""
         usual, least, most = self.poses
-        poses = np.clip(fused[..., -POSE_TERMS:], least, most) - usual
-        levelled = fused[..., :-POSE_TERMS] - poses @ self.slopes
+        poses = np.minimum(np.maximum(templates[..., -POSE_TERMS:], least), most) - usual
+        levelled = templates[..., :-POSE_TERMS] - poses @ self.slopes
         return unit(levelled - levelled @ self.gauges.T @ self.directions)
 
     def scores(self, probes: np.ndarray, enrolled: np.ndarray) -> np.ndarray:
-        """Each probe's cosine with each enrolled row, lowered where fusing would let that row draw more strangers."""
-        cosines = self.templates(probes) @ self.templates(enrolled).T
-        return np.tanh(np.arctanh(np.clip(cosines, -_NEARLY_1, _NEARLY_1)) / widening(enrolled))
+        """Each probe's cosine with each enrolled template, lowered where fusing would draw more impostors."""
+        cosines = self.adapted(probes) @ self.adapted(enrolled).T
+        return np.tanh(fisher(cosines) / np.multiply.outer(widening(probes), widening(enrolled)))
 
     @classmethod
+    @cache
     def none(cls, width: int) -> Adaptation:
         no_directions = np.zeros((0, width), "f4")
         return cls(np.zeros((POSE_TERMS, width), "f4"), np.zeros((3, POSE_TERMS), "f4"), no_directions, no_directions)
 
     @classmethod
-    def fit(cls, people: Sequence[Looks]) -> Adaptation:
-        fused = np.array([person.fused for person in people], float)
-        embeddings, poses = fused[:, :-POSE_TERMS], fused[:, -POSE_TERMS:]
+    def fit(cls, people: Sequence[Samples]) -> Adaptation:
+        templates = np.array([person.template for person in people], float)
+        embeddings, poses = templates[:, :-POSE_TERMS], templates[:, -POSE_TERMS:]
         if len(people) < 2:  # one person cannot tell their own face from their camera
             return cls.none(embeddings.shape[1])
         slopes, directions, gauges = _within_people([one for one in people if one.variety], embeddings.shape[1])
@@ -72,8 +74,8 @@ class Adaptation:
         return cls(slopes.astype("f4"), known, directions.astype("f4"), gauges.astype("f4"), trust, shared)
 
 
-def _within_people(people: Sequence[Looks], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The slopes, and the directions and gauges that whiten what is left, from each person's own looks."""
+def _within_people(people: Sequence[Samples], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slopes, and the directions and gauges that whiten what is left, from each person's own samples."""
     if not people:
         return np.zeros((POSE_TERMS, width)), np.zeros((0, width)), np.zeros((0, width))
     deviations = np.vstack([person.deviations for person in people]).astype(float)
@@ -95,7 +97,7 @@ def whitening(errors: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndar
 
 
 def _principal(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The largest variances and their directions. A CABNet has more dimensions than a gallery has looks."""
+    """The largest variances and their directions. A CABNet has more dimensions than a gallery has samples."""
     wide = len(errors) < errors.shape[1]
     variances, vectors = np.linalg.eigh(errors @ errors.T if wide else errors.T @ errors)
     variances, vectors = np.maximum(variances[-_MOST_DIRECTIONS:], 0), vectors.T[-_MOST_DIRECTIONS:]

@@ -7,16 +7,16 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from facedi_tf.errors import ScanError
-from facedi_tf.recognition.face import Face
-from facedi_tf.scans import Camera, Scan
+from facedi_tf.scans.camera import Camera
+from facedi_tf.scans.scan import Scan
 
 _RADIUS_MM = 170  # around the nose tip: the head, and nothing of the room or of anyone else
 _MOST_POINTS = 100_000
 
 
-def crop_of(face: Face) -> bytes:
-    scan, stream = face.scan, io.BytesIO()
-    near = np.square(scan.points - face.nose_tip).sum(1) < _RADIUS_MM**2
+def crop_of(scan: Scan, nose_tip: np.ndarray) -> bytes:
+    stream = io.BytesIO()
+    near = np.square(scan.points - nose_tip).sum(1) < _RADIUS_MM**2
     if not near.any():
         raise ScanError("this gallery keeps scans, but the face no longer has its own", scan.source)
     if scan.depth is None or scan.camera is None or near.sum() > _MOST_POINTS:
