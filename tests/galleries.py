@@ -9,9 +9,8 @@ import numpy as np
 
 from facedi_tf import Recognizer
 from facedi_tf.bundles import Bundle
-from facedi_tf.recognition.gallery import derived
+from facedi_tf.recognition.gallery.people import Entry, new_key
 from facedi_tf.recognition.gallery.store import Store
-from facedi_tf.recognition.gallery.tables import Entry
 from facedi_tf.recognition.scoring import Observation
 from facedi_tf.recognition.scoring.evidence import unit
 from tests.faces import scan
@@ -43,7 +42,8 @@ def crowd(seed, people, recognizer, frames=1, noise=0.6):
 
 def fill(path, people):
     with closing(Store(path)) as store, store.transaction(write=True) as tables:
-        derived.add(tables, [Entry(name, frame) for name, frames in people.items() for frame in frames])
+        for name, frames in people.items():
+            tables.people.enrol(name, [Entry(frame, new_key()) for frame in frames])
 
 
 def write_format_1(path, rows):

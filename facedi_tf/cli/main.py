@@ -22,12 +22,12 @@ class _Version(argparse.Action):
 
 def _parser() -> argparse.ArgumentParser:
     # Imported here, so that a failure to load NumPy or LiteRT is reported like any other.
-    from facedi_tf.cli import care, live, options, recognise, research
+    from facedi_tf.cli import care, live, options, recognise, records, research
 
     parser = _Parser("facedi", description=__doc__, epilog=options.EXIT_CODES)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = options.Commands(parser)
-    for group in (recognise, care, live, research):
+    for group in (recognise, care, live, records, research):
         group.register(commands)
     return parser
 

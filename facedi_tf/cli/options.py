@@ -50,6 +50,9 @@ class Commands:
         added.set_defaults(handler=handler)
         return added
 
+    def group(self, name: str, summary: str) -> Commands:
+        return Commands(self._subparsers.add_parser(name, help=summary, description=summary))
+
 
 def add_files(command: Parser) -> None:
     command.add_argument("scans", type=Path, nargs="+", metavar="SCAN", help="files, or folders of them")

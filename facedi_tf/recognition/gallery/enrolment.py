@@ -1,27 +1,22 @@
 """Which scans may be stored, and under which name. Unless forced, each must positively match."""
 
-import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
-import numpy as np
-
-from facedi_tf.errors import FacediError, ScanError, listed
+from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.recognition.face import flaws
-from facedi_tf.recognition.gallery import derived
-from facedi_tf.recognition.gallery.results import Enrolment, Merge
+from facedi_tf.recognition.gallery.people import Entry, new_key, without_repeats
+from facedi_tf.recognition.gallery.results import Enrolment
 from facedi_tf.recognition.gallery.search import Search
-from facedi_tf.recognition.gallery.tables import Entry
 from facedi_tf.recognition.recognizer import Frames, Recognizer, each_of, several_people
 from facedi_tf.recognition.scoring import Comparator, Evidence, Observation
 from facedi_tf.recognition.scoring.evidence import template_of
 from facedi_tf.scans.crops import crop_of
 
 _LONGEST_NAME = 256
-_REPEATED = 0.9995  # the cosine of one scan with itself, after another format or another machine
 _UNVOUCHED = "not enrolled: this frame does not match the others; add the poses in between, or force it"
 
 
@@ -57,7 +52,7 @@ class Offer:
     refused: list[ScanError]
 
     @classmethod
-    def of(cls, recognizer: Recognizer, name: str, frames: Frames, keep_scans: bool) -> Offer:
+    def of(cls, recognizer: Recognizer, frames: Frames, keep_scans: bool) -> Offer:
         """Raises the first frame's `ScanError` if none would do alone."""
         offer, errors, now = cls([], [], [], []), [], datetime.now(UTC).isoformat(timespec="seconds")
         for item in each_of(frames):
@@ -73,7 +68,7 @@ class Offer:
                 continue
             offer.anchors.extend([] if found else [len(offer.entries)])
             file = PurePath(face.scan.source).name.encode(errors="replace").decode() or None
-            offer.entries.append(Entry(name, Observation.of(face), now, file, crop))
+            offer.entries.append(Entry(Observation.of(face), new_key(), now, file, crop))
             offer.sources.append(face.scan.source)
         if not offer.anchors:
             first = errors[0] if errors else ScanError("no frames were given", code="no_face")
@@ -96,16 +91,6 @@ def evidence_of(entries: Iterable[Entry]) -> Evidence:
     return Evidence(entry.frame for entry in entries)
 
 
-def without_repeats(entries: Sequence[Entry], stored: Iterable[Entry] = ()) -> list[Entry]:
-    earlier = [entry.frame.embedding for entry in stored]
-    embeddings = np.array(earlier + [entry.frame.embedding for entry in entries])
-    return [
-        entry
-        for row, entry in enumerate(entries, len(earlier))
-        if not (embeddings[:row] @ embeddings[row] >= _REPEATED).any()
-    ]
-
-
 def can_join(comparator: Comparator, these: Iterable[Entry], those: Iterable[Entry]) -> bool:
     templates = (template_of([entry.frame for entry in side]) for side in (these, those))
     return comparator.compare(next(templates), next(templates), comparator.rates.adding_to_a_name).is_same
@@ -113,7 +98,7 @@ def can_join(comparator: Comparator, these: Iterable[Entry], those: Iterable[Ent
 
 def weigh(search: Search, name: str, entries: Sequence[Entry]) -> tuple[list[Entry], Enrolment]:
     """The entries that are new, and what storing them under `name` would do."""
-    stored = list(search.tables.entries(name))
+    stored = known.entries if (known := search.tables.people.find(name)) else ()
     if not (new := without_repeats(entries, stored)):
         return new, Enrolment(name, 0, len(entries))
     # A repeat of a stored scan must not vouch for the frames that come with it.
@@ -139,39 +124,16 @@ def refuse_if_in_doubt(outcome: Enrolment, source: str) -> None:
         raise error
 
 
-def merge(search: Search, source: Path, entries: Sequence[Entry], force: bool) -> Merge:
-    tables, before = search.tables, search.tables.state.people
-    new, objections, doubles = [], [], {}
-    for name, theirs in itertools.groupby(entries, lambda entry: entry.name):
-        admitted, outcome = weigh(search, name, list(theirs))
-        new += admitted
-        if outcome.weak_match:
-            objections.append(f"{name!r} has another face here")
-        elif outcome.already_enrolled_as:
-            doubles[name] = outcome.already_enrolled_as
-            objections.append(f"{name!r} is enrolled here as {outcome.already_enrolled_as!r}")
-    if objections and not force:
-        raise FacediError(
-            f"{source}: nothing was merged, as names and faces do not match between the galleries: "
-            f"{listed(objections)}; rename them in one, or force it"
-        )
-    derived.add(tables, new)
-    return Merge(tables.state.people - before, len(new), len(entries) - len(new), doubles)
-
-
 def rename(search: Search, name: str, new_name: str, force: bool) -> None:
-    tables = search.tables
-    entries = [entry._replace(name=new_name) for entry in tables.entries(name, crops=True)]
-    if not entries or (number := tables.person_id(name)) is None:
-        raise NotEnrolled(f"{tables.path}: nobody named {name!r} is enrolled")
-    if new_name == name or not (stored := list(tables.entries(new_name))):
-        tables.save_entries(entries)
-        tables.save_people([(number, new_name, len(entries), tables.people([number])[1][0])])
+    people = search.tables.people
+    if (person := people.find(name)) is None:
+        raise NotEnrolled(f"{people.path}: nobody named {name!r} is enrolled")
+    if new_name == name:
         return
-    # Without the adaptation: it has learned to tell these two apart.
-    if not (force or can_join(Comparator(search.comparator.calibration), entries, stored)):
-        cause = f"{new_name!r} is the name of someone whose face does not match; if they are one person, force it"
-        raise ScanError(cause, str(tables.path), "mismatch")
-    tables.delete_person(name)
-    derived.forget(tables, name)
-    derived.add(tables, without_repeats(entries, stored))
+    if (namesake := people.find(new_name)) is not None:
+        # Without the adaptation: it has learned to tell these two apart.
+        if not (force or can_join(Comparator(search.comparator.calibration), person.entries, namesake.entries)):
+            cause = f"{new_name!r} is the name of someone whose face does not match; if they are one person, force it"
+            raise ScanError(cause, str(people.path), "mismatch")
+        person = namesake.joined(person)
+    people.save(person._replace(name=new_name, renames=person.renames + 1))

@@ -48,13 +48,10 @@ class Models:
         as_it_came = tables.bundle(with_model=False).calibration, _shipped().calibration
         self._recalibrated = None if self.asked.calibration in as_it_came else self.asked.calibration
 
-    def check_comparable(self, ours: Tables, theirs: Tables) -> None:
-        one, other, bundle = ours.state.fingerprint, theirs.state.fingerprint, self._bundle(ours.state)
-        if one != other and not (bundle and bundle.compares_with(other)):
-            raise FacediError(
-                f"{theirs.path}: was made with model {other[:12]}, and {ours.path} with {one[:12]}; "
-                "upgrade them to one model first"
-            )
+    def compares_with(self, state: State, fingerprint: str) -> bool:
+        """Whether a gallery can take in embeddings of the model that has this fingerprint."""
+        bundle = self._bundle(state)
+        return fingerprint == state.fingerprint or bool(bundle and bundle.compares_with(fingerprint))
 
     def fingerprint(self, state: State) -> str:
         return (self._bundle(state) or state).fingerprint

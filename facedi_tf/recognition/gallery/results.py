@@ -20,6 +20,7 @@ class Identification:
     candidates: list[Candidate]
     ambiguous: bool = False  # the score would have done, had it not been for others nearly as high
     face: Face | None = field(default=None, repr=False, compare=False)  # of several frames, the fullest view
+    person: int | None = field(default=None, repr=False, compare=False)  # the key of whoever is named
 
     def __bool__(self) -> bool:
         """`if gallery.identify(scan):` must not let strangers in."""
@@ -34,14 +35,6 @@ class Enrolment:
     already_enrolled_as: str | None = None  # it was forced, though another name has this face
     weak_match: bool = False  # it was forced, though it does not match this name's earlier scans
     refused: list[ScanError] = field(default_factory=list)  # frames of a list that were left out
-
-
-@dataclass(frozen=True)
-class Merge:
-    people: int  # who are new to the gallery
-    stored: int
-    repeated: int
-    already_enrolled_as: dict[str, str]  # if forced: a name in the other gallery -> this one's for the same face
 
 
 @dataclass(frozen=True)

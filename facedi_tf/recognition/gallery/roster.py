@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,10 @@ from typing import Self
 
 from facedi_tf.bundles.calibration import check_rate
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.gallery import derived, enrolment, upgrading
+from facedi_tf.recognition.gallery import enrolment, upgrading
 from facedi_tf.recognition.gallery.enrolment import NotEnrolled, Offer, clean_name
 from facedi_tf.recognition.gallery.models import Model, Models, loaded
-from facedi_tf.recognition.gallery.results import Enrolment, Identification, Merge, Status, StoredScan, Upgrade
+from facedi_tf.recognition.gallery.results import Enrolment, Identification, Status, StoredScan, Upgrade
 from facedi_tf.recognition.gallery.search import Index, Search
 from facedi_tf.recognition.gallery.store import Store
 from facedi_tf.recognition.gallery.tables import State, Tables
@@ -100,7 +100,7 @@ class Roster:
             self._start = None
 
         def attempt(recognizer: Recognizer) -> Enrolment:
-            offer = Offer.of(recognizer, name, scan, self._state().keep_scans)
+            offer = Offer.of(recognizer, scan, self._state().keep_scans)
             entries, refused = offer.entries, offer.refused
             if not (force or tracked) and len(entries) > 1:
                 entries, refused = offer.of_one_person(self.comparator)
@@ -108,7 +108,7 @@ class Roster:
                 new, outcome = enrolment.weigh(search, name, entries)
                 if not force:
                     enrolment.refuse_if_in_doubt(outcome, offer.sources[0] if len(offer.sources) == 1 else "")
-                derived.add(search.tables, new)
+                search.tables.people.enrol(name, new)
             return replace(outcome, refused=refused)
 
         return self._with_the_model(attempt, scan)
@@ -143,12 +143,13 @@ class Roster:
 
     def scan_counts(self) -> dict[str, int]:
         with self._store.transaction() as tables:
-            return tables.scan_counts()
+            return tables.people.scan_counts()
 
     def scans(self, name: str | None = None) -> list[StoredScan]:
         """One person's scans, or everyone's."""
         with self._store.transaction() as tables:
-            scans = tables.stored_scans(None if name is None else self._stored_name(tables, name))
+            names = tables.people.scan_counts() if name is None else [self._stored_name(tables, name)]
+            scans = [scan for each in names for scan in tables.people.stored_scans(each)]
         if name is not None and not scans:
             raise self._nobody(name)
         return scans
@@ -176,25 +177,16 @@ class Roster:
 
     def remove(self, name: str) -> None:
         """Erase a person, leaving none of their bytes in the file and no part of them in the adaptation."""
-        name = self._known_as(name)
-        self._erase(lambda tables: name if tables.delete_person(name) else None, f"nobody named {name!r} is enrolled")
+        with self._store.transaction(write=True) as tables:
+            if not (keys := tables.people.named(self._stored_name(tables, name))):
+                raise self._nobody(name)
+            tables.people.remove(keys[0])
 
     def remove_scan(self, scan_id: int) -> None:
         """Erase one scan, by its id in `scans`. A person goes with their last scan."""
-        self._erase(lambda tables: tables.delete_scan(scan_id), f"there is no scan {scan_id}")
-
-    def merge(self, other: str | Path, force: bool = False) -> Merge:
-        """Add all of another gallery's people, or none. That file is not changed.
-
-        Unless `force` is set, a name that is in both must have matching faces, and a face one name.
-        """
-        # It is read first, so that two merges cannot wait on each other.
-        keep_scans = self._state().keep_scans
-        with closing(Store(Path(other), leave_as_it_is=True)) as store, store.transaction() as theirs:
-            entries = [entry._replace(id=None) for entry in theirs.entries(crops=keep_scans)]
-        with self._search(write=True) as search:
-            self._models.check_comparable(search.tables, theirs)
-            return enrolment.merge(search, Path(other), entries, force)
+        with self._store.transaction(write=True) as tables:
+            if not tables.people.remove_scan(scan_id):
+                raise NotEnrolled(f"{tables.path}: there is no scan {scan_id}")
 
     def upgrade(
         self,
@@ -258,7 +250,7 @@ class Roster:
     def _stored_name(tables: Tables, name: str) -> str:
         """Earlier releases stored doubled spaces, and such a name must still reach its person."""
         cleaned = clean_name(name)
-        return name if name != cleaned and tables.person_id(name) is not None else cleaned
+        return name if name != cleaned and tables.people.named(name) else cleaned
 
     @contextmanager
     def _search(self, recognizer: Recognizer | None = None, write: bool = False) -> Iterator[Search]:
@@ -274,15 +266,6 @@ class Roster:
             if isinstance(frames, Iterator):  # which is spent
                 raise
             return attempt(self.recognizer)
-
-    def _erase(self, delete: Callable[[Tables], str | None], absent: str) -> None:
-        with self._store.transaction(write=True) as tables:
-            if (whose := delete(tables)) is not None:
-                derived.forget(tables, whose)
-        # This runs even if nothing was found, so that asking again finishes a removal that was cut short.
-        self._store.erase_traces(f"{absent} now, but remove again to erase all traces")
-        if whose is None:
-            raise NotEnrolled(f"{self._store.path}: {absent}")
 
     def _configure(self, keep_scans: bool | None, false_match_rate: float | None) -> None:
         with self._store.transaction() as tables:

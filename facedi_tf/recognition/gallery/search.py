@@ -5,7 +5,6 @@ shortlist; the scores are then worked out in full.
 """
 
 import os
-from functools import cached_property
 
 import numpy as np
 import simsimd
@@ -13,7 +12,6 @@ import simsimd
 from facedi_tf.bundles import Calibration
 from facedi_tf.errors import ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.gallery.migration import FIRST_MODEL
 from facedi_tf.recognition.gallery.results import Candidate, Identification, Status
 from facedi_tf.recognition.gallery.tables import Tables
 from facedi_tf.recognition.scoring import Comparator, Comparison, Evidence
@@ -29,6 +27,7 @@ _MOST_TIES = 1000
 _GROUP = 256
 _THREADS, _BYTES_FOR_THREADS = min(os.cpu_count() or 1, 4), 1 << 24
 _FIRST_PROCESS = os.getpid()
+_FIRST_MODEL = "7f816c65962d918608c67f73ffa142e0535fd1c09a33163f8117c26c856a942e"
 _WHY_UPGRADE = (
     "it has the first model, on which people who share an oddity (a small head, a camera's error) look alike; "
     "adapting covers that only when most of the gallery shares it"
@@ -41,7 +40,7 @@ class Search:
     def __init__(self, tables: Tables, index: Index, calibration: Calibration) -> None:
         self.tables, self._index, self._calibration = tables, index, calibration
 
-    @cached_property
+    @property
     def comparator(self) -> Comparator:
         return Comparator(self._calibration, self._index.fit(self.tables) if self.tables.state.people else None)
 
@@ -50,22 +49,24 @@ class Search:
         face = evidence.best if isinstance(evidence.best, Face) else None
         if not people:
             return Identification(None, None, comparator.threshold(comparator.rates.search(0, chances)), [], face=face)
-        names, templates = self.tables.people(
+        keys, templates = self.tables.templates(
             self._index.shortlist(self.tables, probe, max(candidates, 1 + RUNNERS_UP))
         )
         rows, scores, best, ambiguous = comparator.rank(probe, templates, people, chances)
-        ranked = [Candidate(names[row], float(score)) for row, score in zip(rows, scores, strict=True)]
-        name = ranked[0].name if best.is_same else None
-        return Identification(name, best.score, best.threshold, ranked[: max(candidates, 0)], ambiguous, face)
+        wanted = zip(rows[: max(candidates, 1)], scores.tolist(), strict=False)
+        ranked = [Candidate(self._name(keys[row]), score) for row, score in wanted]
+        name, person = (ranked[0].name, keys[rows[0]]) if best.is_same else (None, None)
+        return Identification(name, best.score, best.threshold, ranked[: max(candidates, 0)], ambiguous, face, person)
 
     def verify(self, name: str, evidence: Evidence) -> Comparison | None:
         """None if nobody has this name."""
-        if (number := self.tables.person_id(name)) is None:
+        if not (keys := self.tables.people.named(name)):
             return None
-        (owner,), (template,) = self.tables.people([number])
-        if owner != name:
+        probe, place = self._probe(evidence), self.tables.place_of(keys[0])
+        owners, [template] = self.tables.templates([place or 0])
+        if owners != keys or self._name(keys[0]) != name:
             raise self.tables.damaged("the index of names")
-        return self.comparator.compare(self._probe(evidence), template, self.comparator.rates.claimed_name)
+        return self.comparator.compare(probe, template, self.comparator.rates.claimed_name)
 
     def status(self, model: str) -> Status:
         state, comparator, fit = self.tables.state, self.comparator, self.comparator.fit
@@ -82,12 +83,17 @@ class Search:
             false_match_rate=comparator.rates.chosen,
             stranger_rate=comparator.rates.strangers_named,
             named_from_one_frame=float(np.mean(genuine >= threshold)) if len(genuine) else None,
-            why_upgrade=_WHY_UPGRADE if state.fingerprint == FIRST_MODEL else None,
+            why_upgrade=_WHY_UPGRADE if state.fingerprint == _FIRST_MODEL else None,
         )
+
+    def _name(self, person: int) -> str:
+        if (name := self.tables.people.name(person)) is None:
+            raise self.tables.damaged("the list of people")
+        return name
 
     def _probe(self, evidence: Evidence) -> np.ndarray:
         if damaged := self.tables.state.damaged_scans:
-            raise self.tables.damaged_scan(damaged[0])
+            raise self.tables.people.damaged_scan(damaged[0])
         if (fit := self.comparator.fit) and (width := len(evidence.embedding)) != fit.adaptation.width:
             raise ScanError(f"the embedding has {width} numbers, and this model's have {fit.adaptation.width}")
         return evidence.template
@@ -119,7 +125,7 @@ class Index:
         return self._fit[1]
 
     def shortlist(self, tables: Tables, template: np.ndarray, people: int) -> range | list[int]:
-        """Ids that include those of the best `people`."""
+        """Places that include those of the best `people`."""
         if tables.state.people <= people:
             return range(tables.state.people)
         probe = self.fit(tables).adaptation.adapted(template)

@@ -1,6 +1,7 @@
 """Moving a gallery to another model. Unless their embeddings are compatible, it has to see every face again."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,12 @@ from facedi_tf.bundles.calibration import FALSE_MATCH_RATE
 from facedi_tf.errors import FacediError, ScanError, listed
 from facedi_tf.files import files_under
 from facedi_tf.recognition.gallery import derived
-from facedi_tf.recognition.gallery.enrolment import BadName, Offer, clean_name, evidence_of, without_repeats
+from facedi_tf.recognition.gallery.enrolment import BadName, Offer, clean_name, evidence_of
 from facedi_tf.recognition.gallery.models import successors_calibration
+from facedi_tf.recognition.gallery.people import Entry, Person, without_repeats
 from facedi_tf.recognition.gallery.results import Upgrade
 from facedi_tf.recognition.gallery.store import Store
-from facedi_tf.recognition.gallery.tables import Entry, Tables
+from facedi_tf.recognition.gallery.tables import Tables
 from facedi_tf.recognition.recognizer import Recognizer
 from facedi_tf.recognition.scoring import Comparator, Observation
 from facedi_tf.scans import Scan, is_scan_file
@@ -39,15 +41,15 @@ class Source:
     force: bool
     keeps_embeddings: bool  # those that cannot be made again still serve
 
-    def remake(self, stored: list[Entry]) -> Remade:
+    def remake(self, person: Person) -> Remade:
+        name, stored = clean_name(person.name or ""), person.entries
         try:
-            return self._from_folder(stored) if clean_name(stored[0].name) in self.folders else self._from_crops(stored)
+            return self._from_folder(name, stored) if name in self.folders else self._from_crops(stored)
         except ScanError as error:
             return Remade([], str(error))
 
-    def _from_folder(self, stored: list[Entry]) -> Remade:
-        name = stored[0].name
-        offer = Offer.of(self.new, name, self._scans(name), self.keep_scans)
+    def _from_folder(self, name: str, stored: Sequence[Entry]) -> Remade:
+        offer = Offer.of(self.new, self._scans(name), self.keep_scans)
         if self.force:
             return Remade(without_repeats(offer.entries))
         entries, _ = offer.of_one_person(Comparator(self.new.calibration))
@@ -62,14 +64,12 @@ class Source:
 
     def _scans(self, name: str) -> Iterator[Scan]:
         """A file that cannot be read stops this person, as nobody would notice that their scans had thinned."""
-        paths = [
-            path for folder in self.folders[clean_name(name)] for path in files_under(folder) if is_scan_file(path)
-        ]
+        paths = [path for folder in self.folders[name] for path in files_under(folder) if is_scan_file(path)]
         if not paths:
             raise ScanError("their folder has no scans")
         return map(self.read, paths)
 
-    def _from_crops(self, stored: list[Entry]) -> Remade:
+    def _from_crops(self, stored: Sequence[Entry]) -> Remade:
         entries, cause = [], ""
         for entry in stored:
             try:
@@ -101,23 +101,22 @@ def upgrade(store: Store, source: Source, bundle: Bundle, drop_missing: bool) ->
     """The slow part runs while others may still enrol. One transaction catches up with them and swaps it all."""
     from tqdm import tqdm  # slow to import
 
-    remade: dict[tuple[str, str], Remade] = {}
+    remade: dict[tuple[int, str, str], Remade] = {}
     with store.transaction() as tables:
         people = _people(tables)
-    for person in tqdm(people, "upgrading", unit="person", delay=1, leave=False, disable=None):
+    for row in tqdm(people, "upgrading", unit="person", delay=1, leave=False, disable=None):
         with store.transaction() as tables:
-            stored = list(tables.entries(person[0], crops=True))
-        if stored:
-            remade[person] = source.remake(stored)
+            person = tables.people.get(row[0], crops=True)
+        if person.entries:
+            remade[row] = source.remake(person)
 
     with store.transaction(write=True) as tables:
         state = tables.state
         if state.fingerprint == bundle.fingerprint and state.keep_scans == source.keep_scans:
             return Upgrade(state.people, state.scans, changed=False)
-        outcomes = {
-            name: remade.get((name, ids)) or source.remake(list(tables.entries(name, crops=True)))
-            for name, ids in _people(tables)
-        }
+        people = _people(tables)
+        keys = {name: key for key, name, _ in people}
+        outcomes = {row[1]: remade.get(row) or source.remake(tables.people.get(row[0], crops=True)) for row in people}
         losses = {name: outcome.loss for name, outcome in outcomes.items() if outcome.loss}
         dropped = {name: loss for name, loss in losses.items() if not outcomes[name].entries}
         if losses and (not drop_missing or len(dropped) == len(outcomes)):
@@ -126,8 +125,13 @@ def upgrade(store: Store, source: Source, bundle: Bundle, drop_missing: bool) ->
                 f"{listed([f'{name!r} ({cause})' for name, cause in losses.items()])}; "
                 "give a folder with a subfolder of scans for each name, or drop what is missing"
             )
+        for name in dropped:
+            tables.people.remove(keys[name])
         tables.db.execute("DELETE FROM scans")
-        tables.save_entries(entry for outcome in outcomes.values() for entry in outcome.entries)
+        scans = [(keys[name], entry) for name, outcome in outcomes.items() for entry in outcome.entries]
+        tables.people.append_scans(sorted(scans, key=lambda scan: scan[1].id or math.inf))
+        for name in outcomes.keys() - dropped:
+            tables.people.log("upgraded", keys[name])
         tables.save_bundle(bundle)
         # A threshold belongs to one model and those compatible with it, but its rate is the user's wish.
         if state.false_match_rate is None and state.calibration.false_match_rate != FALSE_MATCH_RATE:
@@ -137,11 +141,12 @@ def upgrade(store: Store, source: Source, bundle: Bundle, drop_missing: bool) ->
             calibration = successors_calibration(state, calibration)
         state.fingerprint, state.calibration, state.keep_scans = bundle.fingerprint, calibration, source.keep_scans
         derived.rebuild(tables)
-    store.erase_traces("the gallery is upgraded, but traces of the old embeddings stay until someone is removed")
     thinned = {name: loss for name, loss in losses.items() if name not in dropped}
     return Upgrade(state.people, state.scans, dropped=dropped, thinned=thinned)
 
 
-def _people(tables: Tables) -> list[tuple[str, str]]:
-    """Each name, with something that changes whenever their scans do."""
-    return tables.db.execute("SELECT name, group_concat(id || ':' || checksum) FROM scans GROUP BY name").fetchall()
+def _people(tables: Tables) -> list[tuple[int, str, str]]:
+    """Each key and name, with something that changes whenever their scans do."""
+    joined = "people JOIN names ON names.id = name_id JOIN scans ON person = people.key"
+    query = f"SELECT person, name, group_concat(scans.id || hex(scans.checksum)) FROM {joined} GROUP BY name"
+    return tables.db.execute(query).fetchall()

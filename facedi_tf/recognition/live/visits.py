@@ -22,6 +22,7 @@ class Visit:
     decided: float  # when they were named, or a stranger's face was last seen
     frames: int  # that had shown the face by then
     source: str  # the last of those frames
+    person: int | None = field(default=None, repr=False, compare=False)  # their key, which outlasts a rename
 
     def __bool__(self) -> bool:
         """`if visit:` must not let strangers in."""
@@ -110,7 +111,8 @@ class Watcher:
             (found.score, found.threshold) if found is not None else (None, comparator.calibration.threshold)
         )
         times = round(track.first_seen, 3), round(track.last_seen, 3)
-        return Visit(track.name, score, threshold, *times, track.frames, track.face.scan.source)
+        person = found.person if found and found.name == track.name else None
+        return Visit(track.name, score, threshold, *times, track.frames, track.face.scan.source, person)
 
 
 def _margin(found: Identification) -> float:
