@@ -1,6 +1,7 @@
 """RealSense cameras, through their maker's library."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from facedi_tf.video.frames import Frames, Options, depth_frame
 CAMERA = "realsense"
 SETTINGS = '{"dds": false}'  # or the library may look for cameras on the network
 _CAMERA_WAIT_MS = 5000  # the first frame takes a few seconds over USB 2
+_COMMAND_SECONDS = 2.0
 
 
 def camera_frames(serial: str, options: Options) -> Frames:
@@ -42,13 +44,28 @@ def _streamed(rs: ModuleType, serial: str, options: Options) -> Iterator[Scan]:
         pipeline = rs.pipeline(context)
         device = pipeline.start(config).get_device()
         try:
-            while True:
-                yield scan_of(pipeline.wait_for_frames(_CAMERA_WAIT_MS).get_depth_frame(), device, options)
-        finally:
-            with suppress(RuntimeError):  # it has been unplugged
-                pipeline.stop()
+            try:
+                while True:
+                    yield scan_of(pipeline.wait_for_frames(_CAMERA_WAIT_MS).get_depth_frame(), device, options)
+            finally:
+                _attempt(pipeline.stop)
+        except RuntimeError:
+            _attempt(device.hardware_reset)  # one that stalls often gives nothing more, however often it is opened
+            raise
     except RuntimeError as error:
         raise FacediError(f"the RealSense camera failed: {first_line(error)}") from None
+
+
+def _attempt(command: Callable[[], object]) -> None:
+    """A stalled camera may never answer, and an unplugged one refuses. Neither may hold up the reconnection."""
+
+    def run() -> None:
+        with suppress(RuntimeError):
+            command()
+
+    thread = threading.Thread(target=run, name=CAMERA, daemon=True)
+    thread.start()
+    thread.join(_COMMAND_SECONDS)
 
 
 def scan_of(frame: Any, device: Any, options: Options) -> Scan:
