@@ -32,12 +32,10 @@ class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
 
 
 @contextmanager
-def serve(service, credentials=None, largest_message=-1):
+def serve(service, credentials=None, largest_message=-1, address="127.0.0.1:0"):
     server = grpc.server(ThreadPoolExecutor(2), options=[("grpc.max_receive_message_length", largest_message)])
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(service, server)
-    port = (
-        server.add_secure_port("127.0.0.1:0", credentials) if credentials else server.add_insecure_port("127.0.0.1:0")
-    )
+    port = server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
     server.start()
     try:
         yield f"127.0.0.1:{port}"

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 from dataclasses import replace
 
 import grpc
@@ -67,6 +68,17 @@ def test_an_overloaded_server_is_tried_again_and_never_blamed_on_the_scan(servic
         monkeypatch.setattr(service, "refusals", [status] * 99)
         with pytest.raises(ServerError, match="overloaded"):
             remote.verify([scan(), scan(0, 1)], scan())
+
+
+def test_a_server_that_comes_back_is_found_at_once(service):
+    with serve(service) as address:
+        remote = Recognizer.connect(address, timeout=1.5)
+    outage_ends = time.monotonic() + 6  # by then, gRPC's own wait would be 4 seconds
+    while time.monotonic() < outage_ends:
+        with pytest.raises(ServerError):
+            remote.embed(scan())
+    with serve(service, address=address):
+        assert remote.embed(scan()).any()
 
 
 def test_a_scan_past_the_servers_limit_is_the_scans_fault(service):

@@ -17,7 +17,14 @@ from facedi_tf.errors import FacediError, ScanError, first_line
 from facedi_tf.recognition.recognizer import ServerError
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "[::1]")
-_OPTIONS = [("grpc.max_send_message_length", -1), ("grpc.enable_http_proxy", 0)]
+_OPTIONS = [
+    ("grpc.max_send_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    # By default, the wait to reconnect grows to 2 minutes, and a server's new address is looked up every 30 seconds.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+]
 # An overloaded server answers with one of these, the second when its batch queue is full.
 _PASSING = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.UNAVAILABLE)
 _RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
