@@ -9,7 +9,7 @@ import stat
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,8 @@ from PIL import Image
 
 from facedi_tf import Gallery
 from facedi_tf.cli import main
-from facedi_tf.service import door as door_module
-from facedi_tf.service.door import Door, Source
-from facedi_tf.video.cameras import NO_SIGNAL
 from tests import faces, malformed, recordings, scan_files
-from tests.service import serving
+from tests.service import client_of, refusal, serving
 
 httpx = pytest.importorskip("httpx")
 pytest.importorskip("fastapi")
@@ -31,16 +28,11 @@ from facedi_tf.synthesis.walkups import CAMERA  # noqa: E402
 from tests import walks  # noqa: E402
 
 
-def client_of(service):
-    headers = {"Authorization": f"Bearer {service.token}"}
-    return httpx.Client(base_url=service.address, headers=headers, trust_env=False, timeout=60)
-
-
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     (folder / "temp").mkdir()
-    with serving(folder, "--max-upload=4", env={"TMPDIR": str(folder / "temp")}) as running:
+    with serving(folder, "--max-upload=4", "--keep-scans", env={"TMPDIR": str(folder / "temp")}) as running:
         running.folder = folder
         yield running
     assert running.errors == ""
@@ -64,11 +56,6 @@ def upload(*shots, field="scan"):
     return [(field, (f"{index}.png", png(shot.depth))) for index, shot in enumerate(shots)] + [camera]
 
 
-def refusal(response):
-    assert response.json()["error"]
-    return response.status_code, response.json()["code"]
-
-
 @pytest.mark.parametrize("name", ["Ada", "../a/b?c#d", "<b>Zoë & 李</b>"])
 def test_a_person_is_enrolled_identified_listed_and_removed(name, client):
     enrolled = client.post("/people", data={"name": name}, files=upload(faces.shot(0, 0), faces.shot(0, 1)))
@@ -89,6 +76,37 @@ def test_verifying_gives_the_librarys_answer(client, recognizer):
         assert answer["match"] is (person == 0)
 
 
+def test_a_claimed_name_is_verified_from_scans_or_an_embedding(client, recognizer):
+    client.post("/people", data={"name": "Ada"}, files=upload(faces.shot(0, 0)))
+    for person in (0, 1):
+        vector = json.dumps(recognizer.embed(faces.scan(person, 1)).tolist())
+        probe = {"embedding": vector, "fingerprint": recognizer.bundle.fingerprint}
+        by_scan = client.post("/verify", data={"name": "Ada"}, files=upload(faces.shot(person, 1))).json()
+        by_embedding = client.post("/verify", data={"name": "Ada"} | probe).json()
+        assert by_scan["match"] is by_embedding["match"] is (person == 0)
+        assert client.post("/identify", data=probe).json()["name"] == ("Ada" if person == 0 else None)
+    assert refusal(client.post("/verify", data={"name": "Ben"} | probe)) == (404, "not_enrolled")
+    assert refusal(client.post("/verify", data=probe)) == (422, "bad_request")
+    assert refusal(client.post("/identify", data=probe | {"fingerprint": "0" * 64})) == (422, "other_model")
+    for bad in ({"embedding": "[1, 2]"}, {"embedding": "[NaN]"}, {"embedding": "1 2"}, {"fingerprint": ""}):
+        assert client.post("/identify", data=probe | bad).status_code in (400, 422), bad
+
+
+def test_an_enrolment_lists_the_frames_that_it_refused(service, client):
+    wall = ("scan", ("wall.png", png(np.full_like(faces.shot().depth, 900))))
+    enrolled = client.post("/people", data={"name": "Ada"}, files=[wall, *upload(faces.shot())]).json()
+    assert enrolled["stored"] == 1
+    assert [(each["file"], each["code"]) for each in enrolled["refused"]] == [("wall.png", "no_face")]
+    failed = client.post("/people", data={"name": "Ben"}, files=[wall, *upload(faces.shot(1, yaw=44))]).json()
+    assert {each["file"]: each["code"] for each in failed["refused"]} == {"wall.png": "no_face", "0.png": "turned"}
+
+    again = client.post("/people", data={"name": "Ben"}, files=upload(faces.shot(0, 1)))
+    assert refusal(again) == (409, "already_enrolled") and again.json()["already_enrolled_as"] == "Ada"
+    assert client.post("/people", data={"name": "Ben", "force": True}, files=upload(faces.shot(0, 1))).is_success
+    with Gallery.open(service.folder / "people.db") as gallery:
+        assert gallery.status().keep_scans
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_manuals_requests_work(service, client, tmp_path):
     faces.save_frame(tmp_path / "door.png", faces.shot(0, 1))
@@ -98,8 +116,9 @@ def test_the_manuals_requests_work(service, client, tmp_path):
     script = (faces.ROOT / "docs" / "service.md").read_text(encoding="utf-8").split("```shell")[1].split("```")[0]
     script = script.replace("http://127.0.0.1:8420", service.address).replace("curl", "curl -sf --noproxy '*' -w '\\n'")
     output = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, check=True).stdout
-    enrolled, found, verified, listed, removed = map(json.loads, output.splitlines())
-    assert enrolled["name"] == found["name"] == listed[0]["name"] == removed["removed"] == "Ada" and verified["match"]
+    enrolled, found, claimed, verified, listed, removed = map(json.loads, output.splitlines())
+    assert enrolled["name"] == found["name"] == listed[0]["name"] == removed["removed"] == "Ada"
+    assert claimed["match"] and verified["match"]
 
 
 def test_the_systemd_units_command_is_valid():
@@ -114,18 +133,9 @@ def test_the_camera_may_be_text(client):
     assert "intrinsics" in client.post("/identify", files=[scan]).json()["error"]
 
 
-def test_every_route_but_the_health_check_wants_the_token(service, client):
+def test_the_owners_token_is_private_and_the_health_check_is_not(service):
     assert stat.S_IMODE((service.folder / "people.db.token").stat().st_mode) == 0o600
-    with httpx.Client(base_url=service.address, trust_env=False) as stranger:
-        assert stranger.get("/health").json() == {"status": "ok", "camera": None}
-        paths = stranger.get("/openapi.json").json()["paths"]
-        assert set(paths) == {"/health", "/identify", "/verify", "/people"}
-        for path in set(paths) - {"/health"}:
-            for method, operation in paths[path].items():
-                assert operation["security"]
-                assert refusal(stranger.request(method, path)) == (401, "no_token")
-                wrong = {"Authorization": "Bearer é".encode()}
-                assert refusal(stranger.request(method, path, headers=wrong)) == (401, "wrong_token")
+    assert httpx.get(f"{service.address}/health", trust_env=False).json()["status"] == "ok"
 
 
 def test_other_sites_are_refused(service, client):
@@ -148,9 +158,10 @@ def test_a_huge_upload_is_refused_before_it_is_read(service, client):
         connection.sendall(f"POST /identify HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
 
-    wall = ("scan", ("a.png", png(np.full((3000, 4000), 900))))  # small until it is unpacked
-    camera = {"camera": json.dumps(asdict(CAMERA))}
-    assert refusal(client.post("/identify", files=[wall] * 9, data=camera)) == (413, "too_large")
+    large, huge = (("scan", ("a.png", png(np.full((rows, rows * 4 // 3), 900)))) for rows in (1536, 1800))
+    camera = {"camera": json.dumps(asdict(CAMERA))}  # they are small until they are unpacked
+    assert refusal(client.post("/identify", files=[large] * 7, data=camera)) == (413, "too_large")
+    assert "limit" in client.post("/identify", files=[huge], data=camera).json()["error"]
 
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs Linux's count of the bytes written")
@@ -206,54 +217,25 @@ def test_it_will_not_start_unsafely_or_without_its_source(service, tmp_path):
         assert result.returncode == 2 and cause in result.stderr
 
 
-def test_visits_are_streamed_logged_and_erased_with_the_person(tmp_path):
+def test_visits_are_printed_streamed_and_kept_over_a_restart(tmp_path):
     with Gallery.open(tmp_path / "people.db") as gallery:
         gallery.enroll("Ada", faces.scan(0))
-    frames = [
-        frame.depth.astype(np.uint16) for frame in walks.still(0) + walks.empty() + walks.still(1) + walks.empty()
-    ]
-    video = recordings.npy(tmp_path, frames, CAMERA)
-    with serving(tmp_path, video, "--repeat", "--json") as service, client_of(service) as client:
+    scenes = walks.still(0) + walks.empty() + walks.still(1) + walks.empty()
+    video = recordings.npy(tmp_path, [frame.depth.astype(np.uint16) for frame in scenes], CAMERA)
+    with serving(tmp_path, video, "--repeat", "--json", "--door=north") as service, client_of(service) as client:
         with client.stream("GET", "/visits/stream", headers={"Last-Event-ID": "0"}) as stream:
             events = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
             visits = list(itertools.islice(events, 3))
+            assert stream.headers["X-Accel-Buffering"] == "no"
         assert [(visit["id"], visit["name"]) for visit in visits] == [(1, "Ada"), (2, None), (3, "Ada")]
-        assert client.get("/visits").json()[:3] == visits
-
-        assert client.post("/enrolment", json={"name": "Ben"}).status_code == 202
-        assert refusal(client.post("/enrolment", json={"name": "Cy"})) == (409, "busy")
-        assert client.delete("/enrolment").status_code == 204 and client.get("/enrolment").json() is None
-
-        client.delete("/people", params={"name": "Ada"})
-        client.post("/people", data={"name": "Ada"}, files=upload(faces.shot(5)))  # someone else of that name
-        assert {visit["name"] for visit in client.get("/visits").json()} == {None}
         left_open = client_of(service).send(client.build_request("GET", "/visits/stream"), stream=True)
         stopping = time.monotonic()
     assert time.monotonic() - stopping < 8, "an open stream held the service up"
     left_open.close()
-    assert [json.loads(line)["name"] for line in service.output.splitlines()[:2]] == ["Ada", None]
+    assert list(map(json.loads, service.output.splitlines()[:3])) == visits and visits[0]["door"] == "north"
 
-
-def test_the_door_reports_trouble_and_carries_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(door_module, "_FAILING_SECONDS", 0)
-    signals, log = [], []
-
-    def frames():
-        for frame in [*walks.still(0), *walks.empty(), *walks.still(1), *walks.empty(), unplugged]:
-            yield frame
-            signals.append(door.signal)
-
-    def write(entry):
-        log.append(entry)
-        if len(log) == 1:
-            raise OSError("No space left on device")
-
-    unplugged = replace(walks.empty()[0], source=NO_SIGNAL)
-    with Gallery.open(tmp_path / "people.db") as gallery:
-        door = Door(gallery, Source(frames, is_live=True, repeats=False), write)
-        door.start()
-        while door.signal != "ended":
-            time.sleep(0.05)
-        door.stop()
-    assert [signal for signal, _ in itertools.groupby(signals)] == ["ok", "failed", "ok", "lost"]
-    assert [entry for _, entry in door.visits()] == log and len(log) == 2
+    with serving(tmp_path) as service, client_of(service) as client:
+        assert client.get("/visits").json()[:3] == visits
+        client.delete("/people", params={"name": "Ada"})
+        client.post("/people", data={"name": "Ada"}, files=upload(faces.shot(5)))  # someone else of that name
+        assert {visit["name"] for visit in client.get("/visits").json()} == {None}

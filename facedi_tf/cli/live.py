@@ -11,21 +11,20 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from facedi_tf.cli import options
+from facedi_tf.cli import options, records
 from facedi_tf.cli.batch import report, show
 from facedi_tf.cli.console import Exit
-from facedi_tf.door import Gallery
+from facedi_tf.cli.relay import LOG_FORMAT, relayed_streams
+from facedi_tf.door import Gallery, StoredVisit
+from facedi_tf.door.watching import Door
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import Scan, read_camera
 from facedi_tf.video.frames import USUAL_FPS
 from facedi_tf.video.read import is_camera, is_demo, read_frames
 
-if TYPE_CHECKING:
-    from facedi_tf.recognition.live.log import Entry
-
 SOURCES = "realsense, realsense:SERIAL, demo, a recording, a TIFF or NPY stack, a folder, or a quoted pattern"
+_FLUSH_SECONDS = 1
 
 stream = options.Parser(add_help=False)
 stream.add_argument("--fps", type=float, default=USUAL_FPS, help="for frames that have no times (default: %(default)g)")
@@ -33,13 +32,18 @@ stream.add_argument("--topic", help="the depth images to read, in a ROS bag of s
 
 
 def register(commands: options.Commands) -> None:
-    shared = (options.gallery, options.scans, stream, options.model)
+    zone = options.Parser(add_help=False)
+    zone.add_argument("--within", type=float, metavar="MM", help="people who come no nearer than this make no visit")
+    shared = (options.gallery, options.scans, stream, zone, records.keeping, options.model)
     commands.add("watch", watch, "print one line for each person who comes by", *shared).add_argument(
         "source", help=SOURCES
     )
     command = commands.add("serve", serve, "answer over HTTP; with a source, also watch it and serve a page", *shared)
     command.add_argument("source", nargs="?", help=SOURCES)
     command.add_argument("--repeat", action="store_true", help="play a recording again each time that it ends")
+    command.add_argument(
+        "--keep-scans", action="store_true", default=None, help="a new gallery keeps each face's crop, for upgrades"
+    )
     command.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     command.add_argument("--port", type=int, default=8420, help="0 for any that is free (default: %(default)s)")
     command.add_argument(
@@ -52,23 +56,35 @@ def register(commands: options.Commands) -> None:
 
 
 def watch(arguments: Namespace) -> int:
-    from facedi_tf.recognition.live.log import Entry
+    statuses, stopping = {Exit.OK}, _stop_request()
 
-    status, stopping = Exit.OK, threading.Event()
+    def tell(visit: StoredVisit) -> None:
+        _print(arguments, visit)
+        statuses.add(Exit.OK if visit else Exit.NO)
 
     def damaged(error: ScanError) -> None:
-        nonlocal status
-        status = report(arguments, error)
+        running.recorder.flush(_FLUSH_SECONDS)  # so that the lines are in the order of the frames
+        statuses.add(report(arguments, error))
 
-    # The frames end instead of the program, so that whoever is in view still gets into the log.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    frames = _frames(arguments, arguments.source, damaged)
-    with Gallery.open(arguments.gallery, options.chosen_model(arguments), create=False) as gallery, closing(frames):
-        for visit in gallery.watch(itertools.takewhile(lambda _: not stopping.is_set(), frames)):
-            _log(arguments, Entry.now(visit))
-            status = max(status, Exit.OK if visit else Exit.NO)
-    return Exit.OK if stopping.is_set() else status
+    with (
+        relayed_streams(stopping) as output,
+        closing(_frames(arguments, arguments.source, damaged)) as frames,
+        # A door that shares its people may start with none.
+        Gallery.open(arguments.gallery, options.chosen_model(arguments), create=bool(arguments.sync)) as gallery,
+        records.running(arguments, gallery, tell) as running,
+    ):
+        door = Door(running.recorder, arguments.within)
+        see = door.try_to_see if is_camera(arguments.source) else door.see  # a recording can be watched again
+        try:
+            for frame in itertools.takewhile(lambda _: not (stopping.is_set() or output.is_broken), frames):
+                see(frame)
+        finally:
+            door.finish()
+        while not (running.recorder.flush(_FLUSH_SECONDS) or stopping.is_set()):
+            pass
+    if output.error:
+        raise output.error
+    return Exit.OK if stopping.is_set() else max(statuses)
 
 
 def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
@@ -76,6 +92,7 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
     from facedi_tf.recognition.live.guide import TIMEOUT_SECONDS, guided_enrolment
 
     timeout = TIMEOUT_SECONDS if is_camera(source) else math.inf  # a recording ends by itself
+    logging.basicConfig(format=LOG_FORMAT)  # for an unplugged camera
     with closing(_frames(arguments, source, partial(report, arguments))) as frames:
         for advice in guided_enrolment(gallery, arguments.name, frames, timeout, arguments.force):
             fields: dict[str, object] = {"advice": advice.code, "text": advice.text, "poses": advice.poses}
@@ -91,10 +108,9 @@ def enroll_guided(arguments: Namespace, source: str, gallery: Gallery) -> int:
 
 def serve(arguments: Namespace) -> int:
     from facedi_tf.service import server
-    from facedi_tf.service.door import Source
+    from facedi_tf.service.camera import Source
     from facedi_tf.service.settings import Settings
 
-    logging.basicConfig(format="facedi: %(message)s")
     source = None
     if arguments.source is not None:
         source = Source(
@@ -112,22 +128,33 @@ def serve(arguments: Namespace) -> int:
         key=arguments.key,
         camera=read_camera(arguments.camera) if arguments.camera else None,
         units=arguments.units,
+        within=arguments.within,
     )
-    with Gallery.open(arguments.gallery, options.chosen_model(arguments)) as gallery:
-        server.run(gallery, settings, source, partial(_log, arguments))
+    stopping = _stop_request()
+    with (
+        relayed_streams(stopping),
+        Gallery.open(arguments.gallery, options.chosen_model(arguments), keep_scans=arguments.keep_scans) as gallery,
+        records.running(arguments, gallery, partial(_print, arguments)) as running,
+    ):
+        server.run(settings, source, stopping, *running)
     return Exit.OK
 
 
+def _stop_request() -> threading.Event:
+    """Ctrl-C and SIGTERM end the frames instead of the program, so that whoever is in view is still stored."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
 def _frames(arguments: Namespace, source: str, on_error: Callable[[ScanError], object]) -> Generator[Scan]:
-    logging.basicConfig(format="facedi: %(message)s")  # for an unplugged camera
     return read_frames(
         source, arguments.camera, arguments.units, fps=arguments.fps, topic=arguments.topic, on_error=on_error
     )
 
 
-def _log(arguments: Namespace, entry: Entry) -> None:
-    visit = entry.visit
+def _print(arguments: Namespace, visit: StoredVisit) -> None:
     why = "nobody is enrolled" if visit.score is None else f"score {visit.score:.3f}, threshold {visit.threshold:.3f}"
-    when = f"{entry.time:%Y-%m-%d %H:%M:%S}" if is_camera(arguments.source) else f"{visit.arrived:.1f} s"
-    show(arguments, entry.fields(), f"{when}: {visit.name or 'unknown'} ({why})")
-    sys.stdout.flush()
+    when = f"{visit.time:%Y-%m-%d %H:%M:%S}" if is_camera(arguments.source) else f"{visit.arrived:.1f} s"
+    show(arguments, visit.fields(), f"{when}: {visit.name or 'unknown'} ({why})")

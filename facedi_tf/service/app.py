@@ -1,37 +1,48 @@
 """The routes, the page and the guard, as one application."""
 
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
-from typing import Literal
 
-from fastapi import Depends, FastAPI, Response
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, FastAPI, Response
 from pydantic import BaseModel, Field
 
-from facedi_tf.door import Gallery
-from facedi_tf.service.door import Door, Signal
-from facedi_tf.service.door_routes import door_routes
+from facedi_tf.door import Recorder, Scope, Tokens
+from facedi_tf.service.camera import CameraThread
+from facedi_tf.service.camera_routes import enrolment_routes, view_routes
 from facedi_tf.service.gallery_routes import gallery_routes
 from facedi_tf.service.guard import Guard
+from facedi_tf.service.health import Health
 from facedi_tf.service.problems import Problem, handle_problems
+from facedi_tf.service.scopes import Holder
 from facedi_tf.service.settings import Settings
 from facedi_tf.service.uploads import Uploads
+from facedi_tf.service.visit_routes import visit_routes
 
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
+_PAGE = Path(__file__).parent / "page"
 _NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
-class Health(BaseModel):
-    status: Literal["ok", "not_watching"]
-    camera: Signal | None = Field(description="null if the service has no source of frames")
+@dataclass(frozen=True)
+class Service:
+    """What the routes answer from."""
+
+    settings: Settings
+    tokens: Tokens
+    recorder: Recorder
+    camera: CameraThread | None
+    health: Callable[[], Health]
+    closing: threading.Event = field(default_factory=threading.Event)
 
 
-def make_app(gallery: Gallery, settings: Settings, token: str, door: Door | None = None) -> FastAPI:
+class TokenInUse(BaseModel):
+    name: str
+    scopes: list[Scope] = Field(description="All that it allows")
+
+
+def make_app(service: Service) -> FastAPI:
     app = FastAPI(
         title="facedi",
         summary="3D face recognition from depth cameras and scanners",
@@ -44,29 +55,35 @@ def make_app(gallery: Gallery, settings: Settings, token: str, door: Door | None
     )
     handle_problems(app)
 
-    @app.get("/health", tags=["service"], responses={503: {"model": Health, "description": "It cannot watch"}})
+    @app.get("/health", tags=["service"], responses={503: {"model": Health, "description": "It cannot do its job"}})
     async def health(response: Response) -> Health:
         """Needs no token."""
-        if door is not None and door.signal in ("lost", "failed"):
+        if (found := service.health()).status != "ok":
             response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
-            return Health(status="not_watching", camera=door.signal)
-        return Health(status="ok", camera=None if door is None else door.signal)
+        return found
 
-    routers = [gallery_routes(gallery, Uploads(settings), door), *([door_routes(gallery, door)] if door else [])]
     refused = {"model": Problem, "description": "Refused"}
-    for router in routers:  # the guard checks the token; this only describes it
-        app.include_router(
-            router, dependencies=[Depends(HTTPBearer(auto_error=False))], responses={"4XX": refused, 503: refused}
-        )
-    page = _PAGE if door else {}
-    for path, (name, kind) in page.items():
-        _add_file(app, path, (Path(__file__).parent / "page" / name).read_bytes(), kind)
-    # What is public holds nothing about anyone.
-    app.add_middleware(Guard, settings=settings, token=token, public={"/health", "/openapi.json", *page})
+    for router in _routers(service):
+        app.include_router(router, responses={"4XX": refused, 503: refused})
+    public = {"/health", "/openapi.json"}  # which hold nothing about anyone
+    if service.camera:
+        app.frontend("/", directory=_PAGE, fallback=None)
+        public |= {"/", *(f"/{file.name}" for file in _PAGE.iterdir())}
+    app.add_middleware(Guard, settings=service.settings, tokens=service.tokens, public=public)
     return app
 
 
-def _add_file(app: FastAPI, path: str, content: bytes, kind: str) -> None:
-    @app.get(path, include_in_schema=False)
-    async def page_file() -> Response:
-        return Response(content, media_type=kind)
+def _routers(service: Service) -> list[APIRouter]:
+    recorder, camera, own = service.recorder, service.camera, APIRouter(tags=["service"])
+
+    @own.get("/token")
+    async def token(holder: Holder) -> TokenInUse:
+        """Whose this request's token is."""
+        return TokenInUse(name=holder.name, scopes=list(filter(holder.allows, Scope)))
+
+    return [
+        own,
+        gallery_routes(recorder.gallery, Uploads(service.settings), camera and camera.enrolments),
+        visit_routes(recorder, service.tokens, service.closing),
+        *([view_routes(camera, recorder, service.health), enrolment_routes(camera.enrolments)] if camera else []),
+    ]

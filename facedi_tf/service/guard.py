@@ -1,12 +1,14 @@
 """What every request passes before any of its body is read: the site that it came from, its token and its size."""
 
-import secrets
 from collections.abc import Collection
 from http import HTTPStatus
 
+import anyio
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from facedi_tf.door import Token, Tokens, acting_as
+from facedi_tf.errors import FacediError
 from facedi_tf.service.problems import Refusal, response_to
 from facedi_tf.service.settings import Settings, is_loopback
 
@@ -25,8 +27,8 @@ _BROWSER_RULES = {
 class Guard:
     """The token travels in a header and never in a cookie, so a browser adds it to no other site's requests."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, token: str, public: Collection[str]) -> None:
-        self._app, self._settings, self._token, self._public = app, settings, token.encode(), public
+    def __init__(self, app: ASGIApp, settings: Settings, tokens: Tokens, public: Collection[str]) -> None:
+        self._app, self._settings, self._tokens, self._public = app, settings, tokens, public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -46,15 +48,17 @@ class Guard:
                 MutableHeaders(scope=message).update(_BROWSER_RULES)
             await send(message)
 
-        headers, answer = Headers(scope=scope), self._app
+        headers, answer, who = Headers(scope=scope), self._app, ""
         try:
             self._check_site(headers)
             if scope["path"] not in self._public:
-                self._check_token(headers)
+                scope["state"]["token"] = token = await self._token_in(headers)
+                who = token.name
             self._check_size(int(headers.get("content-length", 0)))
-        except Refusal as refusal:
-            answer = response_to(refusal)
-        await answer(scope, limited_receive, send_with_rules)
+        except (Refusal, FacediError) as error:
+            answer = response_to(error)
+        with acting_as(who):
+            await answer(scope, limited_receive, send_with_rules)
 
     def _check_site(self, headers: Headers) -> None:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
@@ -66,17 +70,23 @@ class Guard:
         if origin is not None and (site := origin.lower().partition("://")[2]) != host and _name_in(site) not in known:
             raise Refusal(HTTPStatus.FORBIDDEN, "other_site", "pages of other sites may not use this service")
 
-    def _check_token(self, headers: Headers) -> None:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise Refusal(HTTPStatus.UNAUTHORIZED, "no_token", "send the token, as `Authorization: Bearer TOKEN`")
-        if not secrets.compare_digest(token.strip().encode(), self._token):
-            raise Refusal(HTTPStatus.UNAUTHORIZED, "wrong_token", "that is not this service's token")
+    async def _token_in(self, headers: Headers) -> Token:
+        if (token := await anyio.to_thread.run_sync(self._tokens.holder, secret_in(headers))) is None:
+            cause = "that token is wrong, or was revoked; an administrator can make another: `facedi token add`"
+            raise Refusal(HTTPStatus.UNAUTHORIZED, "wrong_token", cause)
+        return token
 
     def _check_size(self, size: int) -> None:
         if size > self._settings.most_bytes:
             cause = f"the request is larger than the limit of {self._settings.most_bytes >> 20} MiB"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", cause)
+
+
+def secret_in(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Refusal(HTTPStatus.UNAUTHORIZED, "no_token", "send the token, as `Authorization: Bearer TOKEN`")
+    return secret.strip()
 
 
 def _name_in(host: str) -> str:

@@ -1,44 +1,76 @@
 """Running the application until it is told to stop."""
 
+import asyncio
 import logging
-import signal
 import socket
 import ssl
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
-from types import FrameType
+import threading
+from contextlib import nullcontext
+from functools import partial
 from urllib.parse import quote
 
 import python_multipart  # noqa: F401  (FastAPI would only miss it later)
 import uvicorn
 
-from facedi_tf.door import Gallery
+from facedi_tf.door import Recorder, Tokens
+from facedi_tf.door.sync import Sync
+from facedi_tf.door.webhook import Webhook
 from facedi_tf.errors import FacediError, first_line
-from facedi_tf.recognition.live.log import Entry
-from facedi_tf.service.app import make_app
-from facedi_tf.service.door import Door, Source
+from facedi_tf.service.app import Service, make_app
+from facedi_tf.service.camera import CameraThread, Source
+from facedi_tf.service.connections import Listener
+from facedi_tf.service.health import health_of
 from facedi_tf.service.settings import Settings, is_loopback
 
 _GRACE_SECONDS = 10  # for the requests in hand
+_LAST_VISITS_SECONDS = 3
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, door: Door | None) -> None:
-        super().__init__(config)
-        self._door = door
+    def __init__(self, service: Service, listener: Listener, stopping: threading.Event) -> None:
+        super().__init__(_config(service, listener))
+        self._service, self._listener, self._stopping = service, listener, stopping
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        if self._door is not None:
-            self._door.stopping.set()  # which ends the streams of visits
-        super().handle_exit(sig, frame)
+    async def on_tick(self, counter: int) -> bool:
+        self._listener.drop_idle()
+        return await super().on_tick(counter) or self._stopping.is_set()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Whoever is still in view is stored before the streams end, so that they are streamed too."""
+        if self._service.camera:
+            await asyncio.to_thread(self._service.camera.stop)
+        await asyncio.to_thread(self._service.recorder.flush, _LAST_VISITS_SECONDS)
+        self._service.closing.set()
+        await super().shutdown(sockets)
 
 
-def run(gallery: Gallery, settings: Settings, source: Source | None, on_visit: Callable[[Entry], object]) -> None:
-    token, token_home = settings.token()
-    door = None if source is None else Door(gallery, source, on_visit)
+def run(
+    settings: Settings,
+    source: Source | None,
+    stopping: threading.Event,
+    recorder: Recorder,
+    webhook: Webhook | None = None,
+    sync: Sync | None = None,
+) -> None:
+    secret, secret_home = settings.token()
+    camera = source and CameraThread(source, recorder, settings.within)
+    health = partial(health_of, camera and camera.door, recorder, webhook, sync)
+    service = Service(settings, Tokens(recorder.gallery.record, secret), recorder, camera, health)
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # both log each bad request; its client is told
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+    with _listen(settings) as listener:
+        server = _Server(service, listener, stopping)
+        with camera or nullcontext():
+            _announce(settings, listener.getsockname()[1], secret if camera else None, secret_home)
+            server.run([listener])
+
+
+def _config(service: Service, listener: Listener) -> uvicorn.Config:
+    settings = service.settings
     config = uvicorn.Config(
-        make_app(gallery, settings, token, door),
+        listener.timing(make_app(service)),
+        loop="asyncio",  # uvloop would accept connections without asking the listener
         log_config=None,
         access_log=False,  # a removal's address has the name in it
         server_header=False,
@@ -52,28 +84,17 @@ def run(gallery: Gallery, settings: Settings, source: Source | None, on_visit: C
         config.load()
     except (ssl.SSLError, OSError) as error:
         raise FacediError(f"{settings.certificate}: cannot be used with its key ({first_line(error)})") from None
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told
-
-    server = _Server(config, door)
-    with ExitStack() as stack:
-        listener = stack.enter_context(_listen(settings))
-        if door is not None:
-            door.start()
-            stack.callback(door.stop)
-        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again when it has stopped
-            signal.signal(number, server.handle_exit)
-        _announce(settings, listener.getsockname()[1], token if door else None, token_home)
-        server.run([listener])
+    return config
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: Settings) -> Listener:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise FacediError(f"cannot listen on {settings.host}, port {settings.port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms between its parts
-    return listener
+    return Listener(listener)
 
 
 def _announce(settings: Settings, port: int, page_token: str | None, token_home: str) -> None:

@@ -1,4 +1,4 @@
-"""How the service is set up, and its token."""
+"""How the service is set up, and its owner's token."""
 
 import ipaddress
 import os
@@ -26,6 +26,7 @@ class Settings:
     key: Path | None = None
     camera: Camera | None = None  # for uploads that bring none
     units: str | None = None
+    within: float | None = None  # mm; people who stay farther away make no visit
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
@@ -36,7 +37,7 @@ class Settings:
             raise FacediError("a key needs its certificate")
 
     def token(self) -> tuple[str, str]:
-        """The token, and where it is kept. There is no way to run without one."""
+        """The owner's token, and where it is kept. There is no way to run without one."""
         if TOKEN_VARIABLE in os.environ:
             token, home = os.environ[TOKEN_VARIABLE], f"${TOKEN_VARIABLE}"
         else:
