@@ -4,13 +4,18 @@ import gzip
 import io
 import itertools
 import re
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from facedi_tf import Camera
 from facedi_tf.synthesis.meshes import blob
-from tests import camera_files, delivered, scan_files
+from tests import camera_files, delivered, recordings, scan_files
 
+_CAMERA = Camera(16, 12, 20, 22, 7.5, 5.5, 0.001)
+_FRAMES = list(np.arange(700, 700 + 3 * 192, dtype=np.uint16).reshape(3, 12, 16))
 _NUMBERS = (b"-1", b"0", b"99999999999", b"19999999", b"nan", b"inf", b"1e308", b"x", b"")
 
 
@@ -33,8 +38,38 @@ def good_files():
     return files
 
 
+def good_cameras():
+    return {f"camera_{name}": text.encode() for name, text in camera_files.FORMS.items()}
+
+
+def good_phone_files():
+    from pxr import Sdf
+
+    ball = blob([5, 9, -700], [70, 90, 80], steps=5)
+    text = "#usda 1.0\n" + scan_files.usda(ball.vertices, ball.triangles)
+    with tempfile.TemporaryDirectory() as folder:
+        (layer := Sdf.Layer.CreateAnonymous()).ImportFromString(text)
+        layer.Export(f"{folder}/a.usdc")
+        return {
+            "a.exr": scan_files.exr(_FRAMES[0]),
+            "a.r3d": recordings.r3d(Path(folder), _FRAMES, _CAMERA).read_bytes(),
+            "text.usdz": scan_files.zipped({"a.usda": text}),
+            "binary.usdz": scan_files.zipped({"a.usdc": Path(folder, "a.usdc").read_bytes()}),
+        }
+
+
+def good_recordings():
+    with tempfile.TemporaryDirectory() as folder:
+        kinds = ("tiff", "npy", "ros1", "ros2_file", "mcap", "realsense")
+        paths = {kind: recordings.WRITERS[kind](Path(folder, kind), _FRAMES, _CAMERA) for kind in kinds}
+        files = {f"walk_{kind}{path.suffix}": path.read_bytes() for kind, path in paths.items()}
+    return files | {
+        "walk_realsense.bag": Path(__file__).with_name("recorded").joinpath("colour_outlasts_depth.bag").read_bytes()
+    }
+
+
 def damaged_cameras(seed=0):
-    return damaged_files(seed, {name: text.encode() for name, text in camera_files.FORMS.items()})
+    return damaged_files(seed, good_cameras())
 
 
 def damaged_files(seed=0, files=None):

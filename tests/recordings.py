@@ -9,6 +9,9 @@ from dataclasses import asdict
 import numpy as np
 from PIL import Image
 
+from tests.delivered import write
+from tests.scan_files import exr, zipped
+
 FPS = 30
 
 
@@ -63,46 +66,55 @@ def mcap(path, frames, camera):
 
 def _bag(writer, version, frames, camera, topics=("/camera/depth/image_raw",), compressed=False, info=True):
     """ROS has only millimetres and metres, so frames in other units are saved as floats."""
+    moments = []
+    for frame in frames:
+        if camera.depth_scale not in (None, 0.001):
+            frame = np.where(frame > 0, frame * camera.depth_scale, np.nan).astype(np.float32)
+        moments.append({})
+        for topic in topics:
+            moments[-1] |= {f"{topic}/compressedDepth": _compressed(frame)} if compressed else {topic: image(frame)}
+            if info:  # after the first image, as it often is
+                moments[-1][f"{topic.rpartition('/')[0]}/camera_info"] = camera_info(camera)
+    return write_bag(writer, version, moments)
+
+
+def write_bag(writer, version, moments):
+    """Each moment maps topics to a message's type and its fields after the header."""
     from rosbags.typesys import Stores, get_typestore
 
     store = get_typestore(Stores.ROS1_NOETIC if version == 1 else Stores.ROS2_HUMBLE)
     serialize = store.serialize_ros1 if version == 1 else store.serialize_cdr
     stamp = store.types["builtin_interfaces/msg/Time"](0, 0)
     header = store.types["std_msgs/msg/Header"](*[0][version - 1 :], stamp, "depth")
-    connections = {}
-
-    def write(topic, nanoseconds, kind, *fields):
-        kind = f"sensor_msgs/msg/{kind}"
-        if topic not in connections:
-            connections[topic] = writer.add_connection(topic, kind, typestore=store)
-        writer.write(connections[topic], nanoseconds, serialize(store.types[kind](header, *fields), kind))
-
-    k = np.array([[camera.fx, 0, camera.ppx], [0, camera.fy, camera.ppy], [0, 0, 1]], float)
-    matrices = np.array(camera.coefficients, float), k.ravel(), np.eye(3).ravel(), (k @ np.eye(3, 4)).ravel()
     whole = store.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
-    calibration = (camera.height, camera.width, "rational_polynomial", *matrices, 0, 0, whole)
+    connections = {}
     with writer:
-        for index, frame in enumerate(frames):
-            if camera.depth_scale not in (None, 0.001):
-                frame = np.where(frame > 0, frame * camera.depth_scale, np.nan).astype(np.float32)
-            nanoseconds = 1_700_000_000 * 10**9 + index * 10**9 // FPS
-            for topic in topics:
-                if compressed:
-                    write(f"{topic}/compressedDepth", nanoseconds, "CompressedImage", *_compressed(frame))
-                else:
-                    write(topic, nanoseconds, "Image", *_raw(frame))
-                if info:  # after the first image, as it often is
-                    write(f"{topic.rpartition('/')[0]}/camera_info", nanoseconds + 1, "CameraInfo", *calibration)
+        for index, moment in enumerate(moments):
+            for delay, (topic, (name, *fields)) in enumerate(moment.items()):
+                kind = f"sensor_msgs/msg/{name}"
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, kind, typestore=store)
+                message = store.types[kind](header, *fields, *[whole] * (name == "CameraInfo"))
+                nanoseconds = 1_700_000_000 * 10**9 + index * 10**9 // FPS + delay
+                writer.write(connections[topic], nanoseconds, serialize(message, kind))
     return writer.path
+
+
+def camera_info(camera, with_k=True, with_p=True, binning=0):
+    k = np.array([[camera.fx, 0, camera.ppx], [0, camera.fy, camera.ppy], [0, 0, 1]], float)
+    d, p = np.array(camera.coefficients, float), with_p * (k @ np.eye(3, 4)).ravel()
+    matrices = d, with_k * k.ravel(), np.eye(3).ravel(), p
+    return "CameraInfo", camera.height, camera.width, "rational_polynomial", *matrices, binning, binning
 
 
 def _encoding(frame):
     return "32FC1" if frame.dtype.kind == "f" else "16UC1"
 
 
-def _raw(frame):
+def image(frame):
     padded = np.pad(frame, [(0, 0), (0, 2)]).astype(frame.dtype)
     return (
+        "Image",
         *frame.shape,
         _encoding(frame),
         int(frame.dtype.byteorder == ">"),
@@ -117,7 +129,7 @@ def _compressed(frame):
         stored = np.nan_to_num(gain / frame + offset).round().astype(np.uint16)
     Image.fromarray(stored).save(png := io.BytesIO(), "png")
     content = struct.pack("<iff", 0, gain, offset) + png.getvalue()
-    return f"{_encoding(frame)}; compressedDepth png", np.frombuffer(content, np.uint8)
+    return "CompressedImage", f"{_encoding(frame)}; compressedDepth png", np.frombuffer(content, np.uint8)
 
 
 def realsense(path, frames, camera, name="walk.db3"):
@@ -153,7 +165,32 @@ def realsense(path, frames, camera, name="walk.db3"):
     return path / name
 
 
-WRITERS = {write.__name__: write for write in (folder, tiff, npy, ros1, ros2, ros2_file, mcap, realsense)}
+def _record3d(frames, camera, suffix, encode, **fields):
+    """The intrinsics are those of a colour image of twice the size."""
+    colour = camera.resized(2 * camera.width, 2 * camera.height)
+    matrix = [colour.fx, 0, 0, 0, colour.fy, 0, colour.ppx, colour.ppy, 1]
+    fields = {"K": matrix, "w": colour.width, "h": colour.height, "fps": FPS} | fields
+    metres = (np.where(frame > 0, frame * camera.depth_scale, np.nan).astype("<f4") for frame in frames)
+    return json.dumps(fields).encode(), {f"{index}{suffix}": encode(each) for index, each in enumerate(metres)}
+
+
+def r3d(path, frames, camera, **fields):
+    import lzfse
+
+    metadata, depths = _record3d(frames, camera, ".depth", lambda depth: lzfse.compress(depth.tobytes()), **fields)
+    members = {f"rgbd/{name}": depths[name] for name in sorted(depths)} | {"rgbd/0.jpg": b"a photo"}
+    return write(path / "me.r3d", zipped(members | {"metadata": metadata}))
+
+
+def exr_export(path, frames, camera, **fields):
+    metadata, depths = _record3d(frames, camera, ".exr", exr, **fields)
+    for name, content in depths.items():
+        write(path / "EXR_RGBD" / "depth" / name, content)
+    write(path / "EXR_RGBD" / "rgb" / "0.jpg", b"a photo")
+    return write(path / "EXR_RGBD" / "metadata.json", metadata).parent
+
+
+WRITERS = {each.__name__: each for each in (folder, tiff, npy, ros1, ros2, ros2_file, mcap, realsense)}
 LIBRARIES = dict.fromkeys(("ros1", "ros2", "ros2_file", "mcap"), "rosbags") | {"realsense": "pyrealsense2"}
 
 

@@ -1,7 +1,9 @@
 """Writers for each cloud and mesh format, straight from its specification and without the readers' libraries."""
 
+import io
 import json
 import struct
+import zipfile
 
 import numpy as np
 
@@ -122,6 +124,44 @@ def npy(points):
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + points.astype("<f8").tobytes()
 
 
+def vrml(points, faces=(), version=2, transform=""):
+    coordinates = "point [\n" + _rows(points).replace("\n", ",\n") + "]"
+    corners = "coordIndex [\n" + _rows(np.array(faces), ", ").replace("\n", ", -1,\n") + "]"
+    if version == 1:
+        shape = f"Transform {{ {transform} }} Coordinate3 {{ {coordinates} }} IndexedFaceSet {{ {corners} }}"
+        return f"#VRML V1.0 ascii\nSeparator {{ {shape} }}\n".encode()
+    texture = 'appearance Appearance { texture ImageTexture { url "F0001 #1}.bmp" } }'
+    places = "texCoord TextureCoordinate { point [ 0 0, 1 1 ] } texCoordIndex [ 0 1 1 -1 ]"
+    shape = (
+        f"Shape {{ {texture} geometry IndexedFaceSet {{ {places} {corners} coord Coordinate {{ {coordinates} }} }} }}"
+    )
+    return f"#VRML V2.0 utf8\n# point [ 1 2 3 ]\nDEF _3d Transform {{ children [ {shape} ] {transform} }}\n".encode()
+
+
+def zipped(members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", compression) as archive:
+        for name, member in members.items():
+            archive.writestr(zipfile.ZipInfo(name), member, compression)
+    return content.getvalue()
+
+
+def usda(points, faces):
+    """The text of a mesh, to follow a layer's first line."""
+    return (
+        f'def Mesh "Face" {{\n point3f[] points = {list(map(tuple, points.tolist()))}\n'
+        f" int[] faceVertexCounts = {list(map(len, faces))}\n"
+        f" int[] faceVertexIndices = {[int(corner) for face in faces for corner in face]}\n}}\n"
+    )
+
+
+def exr(depth, names="R"):
+    import OpenEXR
+
+    channels = {name: np.ascontiguousarray(depth, np.float32) for name in names}
+    OpenEXR.File({"type": OpenEXR.scanlineimage}, channels).write(content := io.BytesIO())
+    return content.getvalue()
+
+
 CLOUDS = {
     "ascii.ply": ply_ascii,
     "little.ply": ply_binary,
@@ -137,6 +177,7 @@ CLOUDS = {
 }
 MESHES = {"ascii.ply": ply_ascii, "binary.ply": ply_binary, "mesh.obj": obj, "mesh.stl": stl, "mesh.glb": glb}
 MESHES |= {"ascii.stl": stl_ascii, "quantised.glb": quantised_glb, "lists.ply": ply_polygons}
+MESHES |= {"second.wrl": vrml, "first.wrl": lambda points, faces: vrml(points, faces, version=1)}
 
 
 def grid_mesh(scan, step=1, most_step_mm=12):

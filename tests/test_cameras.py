@@ -3,17 +3,26 @@
 import itertools
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.interpolate import griddata
 
 from facedi_tf import Camera, Scan, ScanError, read_scan
-from facedi_tf.scans import is_scan_file, opencv_distortion, read_camera_bytes, read_scan_bytes
+from facedi_tf.scans import (
+    is_scan_file,
+    named_camera,
+    opencv_distortion,
+    read_camera,
+    read_camera_bytes,
+    read_scan_bytes,
+)
 from facedi_tf.scans.disparity import looks_like_disparity
-from tests import faces, malformed
+from tests import faces, malformed, scan_files
 from tests.camera_files import BY_NAME, COLOUR, EXPECTED, FIELDS, FORMS, PINHOLE, VIEWER, WITH_LENS, D, K
 from tests.delivered import write
 
@@ -86,6 +95,43 @@ def test_a_ros_region_of_interest_moves_the_centre():
 def test_what_could_be_misread_is_refused(fields, cause):
     with pytest.raises(ScanError, match=f"camera.*: .*{cause}"):
         camera(fields)
+
+
+def test_a_camera_s_name_gives_the_mode_that_suits_the_image():
+    for size, focal in {(848, 480): 424, (640, 360): 320, (640, 480): 384, (480, 640): 384}.items():
+        content = scan_files.npy(np.full(size[::-1], 800.0))
+        assert read_scan_bytes(content, "a.npy", partial(named_camera, "realsense-d435")).camera.fx == focal
+    assert [read_camera(name).mirrored for name in ("kinect-v2", "kinect-v2-unmirrored", "kinect-v1")] == [1, 0, 0]
+    with pytest.raises(ScanError, match="kinect2: no such file; the named cameras are kinect-v1"):
+        read_camera("kinect2")
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_a_mirrored_camera_sees_the_mirror_image(seed):
+    plain = replace(SMALL, ppx=12.0, distortion=D)
+    points, mirrored = (Scan.from_depth(depth(seed), replace(plain, mirrored=flag)).points for flag in (False, True))
+    np.testing.assert_allclose(np.sort(mirrored, axis=0), np.sort(points * [-1, 1, 1], axis=0), atol=1e-3)
+    assert camera(FIELDS | {"mirrored": True}).mirrored and not camera(FIELDS | {"mirrored": False}).mirrored
+
+
+def test_a_head_turns_the_same_way_before_a_mirrored_camera(recognizer):
+    scan = faces.scan(yaw=25)
+    saved = Scan.from_depth(scan.depth[:, ::-1], scan.camera.flipped())
+    np.testing.assert_allclose(recognizer.analyse(saved).view, recognizer.analyse(scan).view, atol=1e-3)
+
+
+def test_a_range_image_on_a_grid_gives_the_same_face_as_its_points(tmp_path, recognizer):
+    """As the Texas 3DFRD describes its files: 751 x 501, 8 bits, 0.32 mm each way, and brighter is nearer."""
+    face = recognizer.analyse(faces.scan(finest_pixel=1.0))
+    x, y, z = (face.scan.points - face.nose_tip).T
+    rows, columns = np.mgrid[-375:376, -250:251] * 0.32
+    heights = griddata((x, y), z, (columns, -rows), "nearest") / 0.32 + 250
+    Image.fromarray(heights.clip(0, 255).astype(np.uint8)).save(tmp_path / "Clean_0001_001_2005_Range.png")
+    Image.new("RGB", (501, 751)).save(tmp_path / "Clean_0001_001_2005_Portrait.png")
+    write(tmp_path / "camera.json", '{"spacing": 0.32, "depth_step": 0.32}')
+    (path,) = filter(is_scan_file, tmp_path.iterdir())
+    assert recognizer.embed(read_scan(path)) @ face.embedding > 0.9
+    np.testing.assert_array_equal(read_scan(path, "texas-3dfrd").points, read_scan(path).points)
 
 
 def test_the_makers_lens_models():

@@ -1,6 +1,7 @@
 """Clouds and meshes as real tools write them."""
 
 import base64
+import gzip
 import io
 import struct
 import tracemalloc
@@ -13,7 +14,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from facedi_tf import Scan, ScanError
-from facedi_tf.scans import glb, limits, obj, ply, read_scan_bytes
+from facedi_tf.scans import glb, limits, obj, ply, read_scan_bytes, vrml
 from facedi_tf.scans.meshes import samples
 from facedi_tf.scans.surfaces import as_scanned
 from facedi_tf.scans.visibility import without_hidden
@@ -78,6 +79,18 @@ def test_obj_polygons_of_any_size_across_blocks(polygons, corner, relative, bloc
         patch.setattr(limits, "BLOCK_BYTES", block_bytes)
         points, triangles = obj.read_obj(io.BytesIO((rows("v %f %f %f") + lines + "v 1 2 3").encode()))
     assert np.allclose(points[:-1], POINTS) and triangles.tolist() == fanned(polygons)
+
+
+@given(polygon_lists, seeds, st.sampled_from([1, 2]), st.sampled_from([bytes, gzip.compress]))
+def test_vrml_polygons_lie_where_their_transform_puts_them(polygons, seed, version, packed):
+    turn = Rotation.random(random_state=seed)
+    axis = " ".join(map(str, [*turn.as_rotvec(), turn.magnitude()]))
+    transform = f"translation 4 5 6 rotation {axis} center 1 0 0 {'scale' if version == 2 else 'scaleFactor'} 1 2 3"
+    corners = ", -1, ".join(" ".join(map(str, polygon)) for polygon in polygons).encode()
+    content = scan_files.vrml(POINTS, (), version, transform).replace(b"coordIndex [", b"coordIndex [" + corners)
+    points, triangles = vrml.read_vrml(io.BytesIO(packed(content)))
+    np.testing.assert_allclose(points, turn.apply((POINTS - [1, 0, 0]) * [1, 2, 3]) + [5, 5, 6], atol=1e-6)
+    assert triangles.tolist() == fanned(polygons)
 
 
 def test_a_quantised_glb_has_its_true_size():

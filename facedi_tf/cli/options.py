@@ -30,7 +30,11 @@ source.add_argument("--server", metavar="HOST:PORT", help="use a model on Tensor
 model.add_argument("--server-model", metavar="NAME", default="facedi", help="the served model's name")
 model.add_argument("--timeout", type=float, default=10.0, help="seconds to wait for the server")
 model.add_argument("--tls", metavar="on|off|CA_FILE", help="default: on, unless the server is this machine")
-scans.add_argument("--camera", metavar="FILE", help="for depth images (default: the nearest camera.json or .yaml)")
+scans.add_argument(
+    "--camera",
+    metavar="FILE|NAME",
+    help="for depth images; a name is such as kinect-v2 (default: the nearest camera.json)",
+)
 scans.add_argument("--units", choices=("mm", "cm", "m"), type=str.lower, help="in place of the guess")
 gallery.add_argument("--gallery", type=Path, default=Path("people.db"), help="default: people.db")
 dataset.add_argument("folder", type=Path, nargs="?", help="the dataset's folder")

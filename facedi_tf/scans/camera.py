@@ -29,6 +29,7 @@ class Camera:
     millimetres a unit and Open3D's units a metre are converted to that.
 
     `distortion` is OpenCV's (k1, k2, p1, p2, k3, k4, k5, k6): 4, 5 or 8 of them, or none for a pinhole.
+    A `mirrored` camera's images show left for right, and `Scan.from_depth` flips them back.
     """
 
     width: int
@@ -39,6 +40,7 @@ class Camera:
     ppy: float
     depth_scale: float | None = None
     distortion: tuple[float, ...] = ()
+    mirrored: bool = False
 
     def __post_init__(self) -> None:
         for name in ("width", "height", "fx", "fy", "depth_scale"):
@@ -76,7 +78,12 @@ class Camera:
     def turned_left(self) -> Camera:
         """The camera of this one's image after `np.rot90`."""
         centre, distortion = (self.ppy, self.width - 1 - self.ppx), lens.turned_left(self.distortion)
-        return Camera(self.height, self.width, self.fy, self.fx, *centre, self.depth_scale, distortion)
+        return Camera(self.height, self.width, self.fy, self.fx, *centre, self.depth_scale, distortion, self.mirrored)
+
+    def flipped(self) -> Camera:
+        """The camera of this one's image after `np.fliplr`."""
+        ppx, distortion = self.width - 1 - self.ppx, lens.flipped(self.distortion)
+        return replace(self, ppx=ppx, distortion=distortion, mirrored=not self.mirrored)
 
     def unproject(self, depth: np.ndarray) -> np.ndarray:
         """(H, W) depth in mm, 0 for no reading -> (N, 3) points: x right, y up, +z to the sensor."""

@@ -14,6 +14,7 @@ import numpy as np
 from facedi_tf.errors import ScanError
 from facedi_tf.scans.camera import Camera, metres_per_unit
 from facedi_tf.scans.distortions import OPENCV_ORDER, opencv_distortion
+from facedi_tf.scans.grid import Grid
 from facedi_tf.scans.scan import MILLIMETRES
 
 Fields = dict[str, Any]
@@ -28,6 +29,7 @@ _COEFFICIENTS = r"d|coeffs|dist(ortion)?(coef+(icient)?s?|param(eter)?s)?"
 _LENS_MODEL = r"(distortion|lens)(model|type)"
 _ABOUT_THE_LENS = r".*(distor[st]|coef|radial|tangential).*|dist(?!ance).*"
 _DEPTH_SCALE = r"depth(map|value)?(scale|units?|factor).*|valuescale"
+_MIRRORED = r"(is)?mirror(ed)?"
 _STREAM = re.compile(r"(depth|colou?r|rgb|ir)(?:camera|image)?(.+)")
 
 _MOST_CAMERAS = 100  # that are looked at; `rostopic echo` repeats one many times a second
@@ -39,10 +41,14 @@ _MOST_OFF_CENTRE = 0.12  # as a share of the image; the Azure Kinect's is 0.09
 _EXPECTED = "a camera file holds width, height and either fx, fy, ppx, ppy or a matrix named K or camera_matrix"
 
 
+def plain_key(key: object) -> str:
+    return re.sub(r"^(camera|image)(?=.)", "", re.sub(r"[\W_]", "", key.lower() if isinstance(key, str) else ""))
+
+
 def by_plain_key(pairs: Iterable[tuple[Any, Any]]) -> Fields:
     fields: Fields = {}
     for key, value in pairs:
-        plain = re.sub(r"^(camera|image)(?=.)", "", re.sub(r"[\W_]", "", key.lower() if isinstance(key, str) else ""))
+        plain = plain_key(key)
         if fields.setdefault(plain, value) is not value and _differ(fields[plain], value) and _matters(plain):
             raise ScanError(f"gives {key} twice, with different values")
     return fields
@@ -64,9 +70,20 @@ def camera(document: Any, size: Size | None) -> Camera:
     return cameras.pop()
 
 
-def depth_scale(document: Any) -> float | None:
+def camera_or_grid(document: Any, size: Size | None) -> Camera | Grid:
+    fields = _top(document)
+    if "spacing" in fields and not _has_intrinsics(fields):
+        return Grid(_number(fields["spacing"], "spacing"), _number(fields.get("depthstep"), "depth_step"))
+    return camera(document, size)
+
+
+def _top(document: Any) -> Fields:
     fields = document[0] if isinstance(document, list) and document else document
-    value = _one(fields, _DEPTH_SCALE) if isinstance(fields, dict) else None
+    return fields if isinstance(fields, dict) else {}
+
+
+def depth_scale(document: Any) -> float | None:
+    value = _one(_top(document), _DEPTH_SCALE)
     if isinstance(value, str) and value.lower() in MILLIMETRES:
         return None if value.lower() == "m" else MILLIMETRES[value.lower()] / 1000  # metres are floats, and guessed
     return None if value is None else metres_per_unit(_number(value, "depth_scale"))
@@ -122,7 +139,7 @@ def _camera(fields: Fields, image_size: Size | None) -> Camera:
                 f"gives no width and height, and its centre ({ppx:g}, {ppy:g}) is not that of a "
                 f"{size[0]} x {size[1]} image; add the size that it was calibrated at"
             )
-    found = Camera(*size, fx, fy, ppx, ppy, depth_scale(fields), _distortion(fields))
+    found = Camera(*size, fx, fy, ppx, ppy, depth_scale(fields), _distortion(fields), _is_set(fields, _MIRRORED))
     if min(fx, fy) < _LEAST_FOCAL * min(size):
         raise ScanError(f"its focal length of {min(fx, fy):g} is not in pixels")
     return _cropped(found, fields["roi"]) if isinstance(fields.get("roi"), dict) else found
@@ -146,7 +163,7 @@ def _from_matrix(numbers: list[float]) -> list[float]:
     if len(numbers) == 4 and all(numbers):  # Kalibr's fx, fy, cx, cy
         return numbers
     if len(numbers) not in (9, 12, 16):
-        raise ScanError(f"the camera matrix has {len(numbers)} numbers, not 9; write decimals with points")
+        raise ScanError(f"the camera matrix has {len(numbers)} numbers, not 9")
     matrix = np.reshape(numbers, (-1, 3 if len(numbers) == 9 else 4))[:3, :3]
     if not matrix.any():
         raise ScanError("the camera matrix is all zero, which means that the camera was never calibrated")
@@ -175,7 +192,7 @@ def _distortion(fields: Fields) -> tuple[float, ...]:
     if isinstance(given, dict) and "data" not in given:
         return _distortion({"model": model or fields.get("model")} | given)
     model = fields.get("model") if model is None else model
-    if any(str(fields[key]).lower() in ("1", "true") for key in _keys(fields, "(use|is)?fisheye(model)?")):
+    if _is_set(fields, "(use|is)?fisheye(model)?"):
         model = "fisheye"
     for key in _keys(fields, _ABOUT_THE_LENS):
         if _is_list(fields[key]) and not re.fullmatch(_COEFFICIENTS, key) and any(_numbers(fields[key], key)):
@@ -196,7 +213,7 @@ def _cropped(whole: Camera, roi: Fields) -> Camera:
 
 def _matters(key: str) -> bool:
     patterns = (*_INTRINSICS.values(), _MATRIX, _SIZE, _WIDTH, _HEIGHT, _COEFFICIENTS, _ABOUT_THE_LENS, _DEPTH_SCALE)
-    return bool(re.fullmatch("|".join([*patterns, _LENS_MODEL, *OPENCV_ORDER, "data"]), key))
+    return bool(re.fullmatch("|".join([*patterns, _LENS_MODEL, _MIRRORED, *OPENCV_ORDER, "data"]), key))
 
 
 def _keys(fields: Fields, pattern: str) -> list[str]:
@@ -209,6 +226,10 @@ def _one(fields: Fields, pattern: str) -> Any:
     if other := next((key for key in keys[1:] if _differ(fields[keys[0]], fields[key])), None):
         raise ScanError(f"gives both {keys[0][:40]} and {other[:40]}, with different values")
     return fields[keys[0]] if keys else None
+
+
+def _is_set(fields: Fields, pattern: str) -> bool:
+    return any(str(fields[key]).lower() in ("1", "true", "yes", "on") for key in _keys(fields, pattern))
 
 
 def _differ(first: Any, second: Any) -> bool:

@@ -5,7 +5,6 @@ sparse accessors and triangle fans without a word, and allocates whatever size a
 """
 
 import base64
-import itertools
 import json
 import struct
 from collections.abc import Iterator
@@ -15,42 +14,24 @@ import numpy as np
 
 from facedi_tf.errors import ScanError
 from facedi_tf.scans import limits
-from facedi_tf.scans.meshes import NO_TRIANGLES, Surface, is_surely_dense
+from facedi_tf.scans.meshes import NO_TRIANGLES, Surface, is_surely_dense, joined, placement
 
 Json = dict[str, Any]
 
 _COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC3": 3, "MAT4": 16}
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
-_MOST_PARTS = 50_000
+_WORK_PER_BYTE, _WORK_PER_PART = 3, 100  # in numbers
 _COMPRESSIONS = {"draco": "Draco", "meshopt": "meshopt", "gpu_instancing": "GPU instancing"}
 
 
 def read_glb(file: BinaryIO) -> Surface:
-    model = _Model(file)
-    placed = list(itertools.islice(model.primitives(), _MOST_PARTS + 1))
-    if len(placed) > _MOST_PARTS:
-        raise ScanError(f"has more parts than the limit of {_MOST_PARTS:,}")
-    total = sum(model.count(primitive) for primitive, _, _ in placed)
-    limits.check_count(total)
-    if total == 0:
-        raise ScanError("holds no points: its scene has no meshes")
-    points, triangles, vertex_count, triangle_count = [], [NO_TRIANGLES], 0, 0
-    for primitive, weights, matrix in placed:
-        positions = model.positions(primitive, weights)
-        if not np.array_equal(matrix, np.eye(4)):
-            positions = positions @ matrix[:3, :3].T + matrix[:3, 3]
-        if not is_surely_dense(total, triangle_count):
-            triangles.append(model.triangles(primitive, len(positions)) + vertex_count)
-            triangle_count += len(triangles[-1])
-        points.append(positions)
-        vertex_count += len(positions)
-    is_dense = is_surely_dense(total, triangle_count)
-    return Surface(np.concatenate(points), NO_TRIANGLES if is_dense else np.concatenate(triangles))
+    return joined(_Model(file).surfaces())
 
 
 class _Model:
     def __init__(self, file: BinaryIO) -> None:
+        self._budget = limits.Budget(limits.remaining(file), _WORK_PER_BYTE)
         magic, version, _, length, _ = struct.unpack("<4sIII4s", limits.read_exactly(file, 20))
         if (magic, version) != (b"glTF", 2):
             raise ScanError("is not a binary glTF 2 file")
@@ -62,8 +43,8 @@ class _Model:
         stored = limits.read_exactly(file, struct.unpack("<I4x", file.read(8) or bytes(8))[0])
         self._buffers = [_content(buffer.get("uri"), stored) for buffer in self.document.get("buffers", [])]
 
-    def primitives(self) -> Iterator[tuple[Json, list[float], np.ndarray]]:
-        """Each surface or set of points that is shown, with its morph weights and its place."""
+    def surfaces(self) -> Iterator[Surface]:
+        """Each mesh or set of points that is shown."""
         world = self._places()
         for index, matrix in world.items():
             node = self.document["nodes"][index]
@@ -76,29 +57,30 @@ class _Model:
                     matrix = matrix @ self._values(skin["inverseBindMatrices"])[0].reshape(4, 4).T
             mesh = self.document["meshes"][node["mesh"]]
             for primitive in mesh["primitives"]:
+                self._budget.spend(_WORK_PER_PART + len(primitive.get("targets", [])))
                 is_lines = _POINTS < primitive.get("mode", _TRIANGLES) < _TRIANGLES
                 if "POSITION" in primitive["attributes"] and not is_lines:
-                    yield primitive, node.get("weights", mesh.get("weights", [])), matrix
+                    points = self._positions(primitive, node.get("weights", mesh.get("weights", [])))
+                    if not np.array_equal(matrix, np.eye(4)):
+                        points = points @ matrix[:3, :3].T + matrix[:3, 3]
+                    yield Surface(points, self._triangles(primitive, len(points)))
 
-    def count(self, primitive: Json) -> int:
-        return abs(self.document["accessors"][primitive["attributes"]["POSITION"]]["count"])
-
-    def positions(self, primitive: Json, weights: list[float]) -> np.ndarray:
+    def _positions(self, primitive: Json, weights: list[float]) -> np.ndarray:
         positions = self._values(primitive["attributes"]["POSITION"])
-        limits.check_count(len(positions) * sum(map(bool, weights)))
         for weight, target in zip(weights, primitive.get("targets", []), strict=False):
             if weight and "POSITION" in target:
-                positions = positions + float(weight) * self._values(target["POSITION"])
+                positions = positions + float(weight) * self._values(target["POSITION"]).reshape(positions.shape)
         return positions
 
-    def triangles(self, primitive: Json, vertices: int) -> np.ndarray:
+    def _triangles(self, primitive: Json, vertices: int) -> np.ndarray:
         mode = primitive.get("mode", _TRIANGLES)
-        if mode == _POINTS:
+        if mode == _POINTS or is_surely_dense(vertices, 0):
             return NO_TRIANGLES
         order = self._values(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(vertices)
         order = order.astype(np.intp)
         if mode == _TRIANGLES:
             return order.reshape(-1, 3)
+        self._budget.spend(2 * len(order))
         first = np.full_like(order[2:], order[0]) if mode == _FAN else order[:-2]
         return np.column_stack([first, order[1:-1], order[2:]])
 
@@ -113,6 +95,7 @@ class _Model:
         waiting = [(index, np.eye(4)) for index in reversed(roots)]
         while waiting:
             index, parent = waiting.pop()
+            self._budget.spend(_WORK_PER_PART)
             if index in world:
                 raise ScanError("is damaged: a node of its scene has two parents")
             world[index] = parent @ _matrix(nodes[index])
@@ -123,12 +106,10 @@ class _Model:
         accessor = self.document["accessors"][index]
         kind, width = _COMPONENTS[accessor["componentType"]], _WIDTHS[accessor["type"]]
         shape = (accessor["count"], width)
-        if "bufferView" in accessor:
-            values = self._view(accessor, kind, shape)
-        else:
-            limits.check_count(shape[0] * width // 3)
-            values = np.zeros(shape, kind)
+        self._budget.spend(_WORK_PER_PART + abs(shape[0]) * width)
+        values = self._view(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
         if sparse := accessor.get("sparse"):
+            self._budget.spend(sparse["count"])
             rows = self._view(sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], (sparse["count"], 1))
             values = values.copy()
             values[rows[:, 0]] = self._view(sparse["values"], kind, (sparse["count"], width))
@@ -157,9 +138,4 @@ def _content(uri: str | None, stored: bytes) -> bytes | None:
 def _matrix(node: Json) -> np.ndarray:
     if "matrix" in node:
         return np.array(node["matrix"], float).reshape(4, 4).T
-    x, y, z, w = node.get("rotation", (0, 0, 0, 1))
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * node.get("scale", 1)
-    matrix[:3, 3] = node.get("translation", 0)
-    return matrix
+    return placement(node.get("translation", 0), node.get("rotation", (0, 0, 0, 1)), node.get("scale", 1))

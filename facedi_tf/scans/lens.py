@@ -36,6 +36,11 @@ def turned_left(distortion: tuple[float, ...]) -> tuple[float, ...]:
     return (k1, k2, -p2, p1, *others)
 
 
+def flipped(distortion: tuple[float, ...]) -> tuple[float, ...]:
+    """For the image after `np.fliplr`."""
+    return distortion and (*distortion[:3], -distortion[3], *distortion[4:])
+
+
 def distort(x: Values, y: Values, distortion: Sequence[Values]) -> tuple[Values, Values]:
     """Where the lens shows a ray."""
     gain, _ = _radial(x * x + y * y, distortion)

@@ -1,10 +1,13 @@
 """What the mesh formats share: polygons to triangles, and triangles to points."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from facedi_tf.errors import ScanError
+from facedi_tf.scans import limits
 from facedi_tf.scans.scan import Scan
 
 NO_TRIANGLES = np.empty((0, 3), np.intp)
@@ -34,14 +37,42 @@ def fans(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.column_stack([corners[first], corners[second], corners[second + 1]])
 
 
+def placement(translation: ArrayLike = 0, rotation: Sequence[float] = (0, 0, 0, 1), scale: ArrayLike = 1) -> np.ndarray:
+    """The 4 x 4 matrix that scales, turns by an (x, y, z, w) quaternion, and then moves."""
+    x, y, z, w = rotation
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
+    matrix = np.eye(4)
+    matrix[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * scale
+    matrix[:3, 3] = translation
+    return matrix
+
+
+def joined(parts: Iterable[Surface]) -> Surface:
+    """The parts of a scene, as one."""
+    points, triangles, count = [], [], 0
+    for part in parts:
+        _check_corners(part)
+        points.append(part.points)
+        triangles.append(part.triangles + np.intp(count))
+        limits.check_count(count := count + len(part.points))
+    if count == 0:
+        raise ScanError("holds no points: its scene has no meshes")
+    is_dense = is_surely_dense(count, sum(map(len, triangles)))
+    return Surface(np.concatenate(points), NO_TRIANGLES if is_dense else np.concatenate(triangles))
+
+
+def _check_corners(surface: Surface) -> None:
+    if len(surface.triangles) and not 0 <= surface.triangles.min() <= surface.triangles.max() < len(surface.points):
+        raise ScanError("is damaged: a polygon uses a vertex that is not in the file")
+
+
 def surface_scan(surface: Surface, units: str | None) -> Scan:
     """A sparse mesh gains points on its triangles, or it would look like a face full of holes."""
     points, triangles = surface
     scan = Scan.from_points(points, units)
     if len(triangles) == 0:
         return scan
-    if not 0 <= triangles.min() <= triangles.max() < len(points):
-        raise ScanError("is damaged: a polygon uses a vertex that is not in the file")
+    _check_corners(surface)
     some = points[triangles[:: len(triangles) // _MEASURED_TRIANGLES + 1]] * scan.unit_mm
     if 2 * np.median(_areas(some)) <= _SPARSE_SPACING_MM**2:
         return scan

@@ -60,8 +60,7 @@ def _header(file: BinaryIO) -> dict[str, list[str]]:
 
 def _unpacked(file: BinaryIO, expected: int) -> bytes:
     packed, size = struct.unpack("<II", limits.read_exactly(file, 8))
-    if size > limits.UNPACKED_BYTES:
-        raise ScanError(f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB")
+    limits.check_unpacked(size)
     content = lzf.decompress(limits.read_exactly(file, packed), size) if size == expected else None
     if content is None or len(content) != expected:
         raise ScanError("is damaged: its compressed points do not match its header")

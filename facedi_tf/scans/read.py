@@ -1,6 +1,7 @@
 """`read_scan`: any supported file -> `Scan`."""
 
 import io
+import re
 import stat
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,27 +11,29 @@ from typing import BinaryIO
 import numpy as np
 
 from facedi_tf.errors import ScanError
-from facedi_tf.scans import disparity, glb, images, limits, obj, pcd, ply, point_tables, research, stl
+from facedi_tf.scans import disparity, glb, images, limits, obj, pcd, ply, point_tables, research, stl, usdz, vrml
 from facedi_tf.scans.camera import Camera
 from facedi_tf.scans.camera_fields import Size
-from facedi_tf.scans.camera_files import NO_CAMERA, camera_for, viewer_metadata
+from facedi_tf.scans.camera_files import NO_CAMERA, camera_for, only_camera, viewer_metadata
 from facedi_tf.scans.damage import explained
-from facedi_tf.scans.images import Depth
+from facedi_tf.scans.grid import Grid
+from facedi_tf.scans.images import SEVERAL_FRAMES, Depth
 from facedi_tf.scans.meshes import Surface, surface_scan
 from facedi_tf.scans.scan import Scan, check_is_depth
 
 Content = Scan | Depth | Surface | np.ndarray  # the array holds points
 
 _READERS: dict[str, Callable[[BinaryIO], Content]] = {
-    ".png": images.read_png,
-    ".tif": images.read_tiff,
-    ".tiff": images.read_tiff,
+    **dict.fromkeys((".png", ".tif", ".tiff"), images.read_image),
+    ".exr": images.read_exr,
     ".npy": images.read_npy,
     ".raw": images.read_raw,
     ".ply": ply.read_ply,
     ".obj": obj.read_obj,
     ".stl": stl.read_stl,
     ".glb": glb.read_glb,
+    ".usdz": usdz.read_usdz,
+    ".wrl": vrml.read_vrml,
     ".pcd": pcd.read_pcd,
     **dict.fromkeys((".xyz", ".csv", ".txt"), point_tables.read_table),
     ".abs": research.read_frgc,
@@ -38,6 +41,7 @@ _READERS: dict[str, Callable[[BinaryIO], Content]] = {
     ".bnt": research.read_bosphorus,
     ".data": research.read_rap3df,
 }
+_TEXAS_PHOTO = re.compile(r"\w+_\d{4}_\d{3}_\d+_portrait\.png")
 _VIEWER_STREAMS = ("_Depth", "_Color", "_Infrared", "_Infrared 1", "_Infrared 2")
 
 
@@ -50,47 +54,54 @@ def is_scan_file(path: Path) -> bool:
     name, suffix = path.name.lower(), _suffix(path)
     if suffix not in _READERS or suffix == ".txt" or name.startswith("."):
         return False
-    if name == "scans.csv" or name.endswith("_metadata.csv"):
+    if name == "scans.csv" or name.endswith("_metadata.csv") or _TEXAS_PHOTO.fullmatch(name):
         return False
     if suffix in (".raw", ".png") and path.stem.endswith(_VIEWER_STREAMS) and viewer_metadata(path):
         return name.endswith("_depth.raw")  # the rest of a RealSense Viewer snapshot is pictures
     return suffix != ".raw" or "depth" in name or viewer_metadata(path) is not None
 
 
-def read_scan(path: str | Path, camera: Camera | str | Path | None = None, units: str | None = None) -> Scan:
+def read_scan(path: str | Path, camera: Camera | Grid | str | Path | None = None, units: str | None = None) -> Scan:
     """Read a depth image, point cloud or mesh.
 
-    A depth image needs `camera`; without it, the nearest `camera.json` or `camera.yaml` in the image's folder or the
-    two above is used. `units` ("mm", "cm" or "m") overrides the guess.
+    A depth image needs `camera`, which may be a file or a name; without it, the nearest `camera.json` or `camera.yaml`
+    in the image's folder or the two above is used. `units` ("mm", "cm" or "m") overrides the guess.
     """
     file = Path(path)
     with explained(file, f"a {_suffix(file)} file"):
         if not stat.S_ISREG(mode := file.stat().st_mode):
             raise ScanError("is a folder, not a scan" if stat.S_ISDIR(mode) else "is not an ordinary file")
-        with file.open("rb") as opened:
+        with file.open("rb") as opened, limits.for_file(limits.remaining(opened)):
             content = _parse(opened, file)
         return replace(_scan(content, lambda size: camera_for(file, camera, size), units), source=str(file))
 
 
 def read_scan_bytes(
-    content: bytes, name: str, camera: Camera | Callable[[Size | None], Camera] | None = None, units: str | None = None
+    content: bytes,
+    name: str,
+    camera: Camera | Grid | Callable[[Size | None], Camera] | None = None,
+    units: str | None = None,
+    most_points: int = limits.POINTS,
 ) -> Scan:
     """As `read_scan`, for a file in memory; `name` gives its format, and no file is opened.
 
     `camera` may be a function of the image's size, such as `partial(read_camera_bytes, content, name)`.
+    `most_points` lowers the limit on points or pixels.
     """
 
-    def given_camera(size: Size | None) -> Camera:
+    def given_camera(size: Size | None) -> Camera | Grid:
         if camera is None:
             raise ScanError(NO_CAMERA)
-        return camera if isinstance(camera, Camera) else camera(size)
+        return camera(size) if callable(camera) else camera
 
-    with explained(name, f"a {_suffix(PurePath(name))} file"):
+    with explained(name, f"a {_suffix(PurePath(name))} file"), limits.for_file(len(content), most_points):
         return replace(_scan(_parse(io.BytesIO(content), PurePath(name)), given_camera, units), source=name)
 
 
 def _parse(file: BinaryIO, name: PurePath) -> Content:
     suffix, size = _suffix(name), limits.remaining(file)
+    if suffix in (".r3d", ".bag", ".db3", ".mcap"):
+        raise ScanError(SEVERAL_FRAMES)
     if suffix not in _READERS:
         what = (
             "is a PFM file, usually of disparity" if suffix == ".pfm" else "is not a depth image, point cloud or mesh"
@@ -106,19 +117,23 @@ def _parse(file: BinaryIO, name: PurePath) -> Content:
     return research.as_eurecom(content, name.name) if name.name.lower().startswith("depth_") else content
 
 
-def _scan(content: Content, camera_of: Callable[[Size | None], Camera], units: str | None) -> Scan:
+def _scan(content: Content, camera_of: Callable[[Size | None], Camera | Grid], units: str | None) -> Scan:
     if isinstance(content, Scan):
         return content
     if isinstance(content, Surface):
         return surface_scan(content, units)
     if not isinstance(content, Depth):
         return Scan.from_points(content, units)
-    if content.values.ndim != 1:
-        check_is_depth(content.values)
-        return Scan.from_depth(content.values, camera_of((content.values.shape[1], content.values.shape[0])), units)
-    camera = camera_of(None)
-    if len(content.values) != camera.width * camera.height:
-        raise ScanError(
-            f"is cut short, or is not a 16-bit frame of its camera's {camera.width} x {camera.height} pixels"
-        )
-    return Scan.from_depth(content.values.reshape(camera.height, camera.width), camera, units)
+    if (image := content.values).ndim == 1:
+        camera = only_camera(camera_of(None))
+        if len(image) != camera.width * camera.height:
+            raise ScanError(
+                f"is cut short, or is not a 16-bit frame of its camera's {camera.width} x {camera.height} pixels"
+            )
+        return Scan.from_depth(image.reshape(camera.height, camera.width), camera, units)
+    try:
+        geometry = camera_of((image.shape[1], image.shape[0]))
+    except ScanError:
+        check_is_depth(image)  # no camera would help a picture
+        raise
+    return geometry.scan(image) if isinstance(geometry, Grid) else Scan.from_depth(image, geometry, units)

@@ -1,6 +1,5 @@
 """The file formats of FRGC, Bosphorus, EURECOM and RAP3DF. docs/datasets.md describes them."""
 
-import gzip
 import re
 import struct
 from typing import BinaryIO
@@ -17,6 +16,7 @@ _RAP3DF_CAMERA = Camera(119, 149, 365, 365, 59, 74)  # nominal: the true intrins
 # The 256 x 256 crop's place in the Kinect's frame is not recorded, so it is taken to be central.
 _EURECOM_CAMERA = Camera(256, 256, 575.8157, 575.8157, 128, 128)
 _EURECOM_NAME = re.compile(r"depth_\d{4}_s[12]_", re.IGNORECASE)
+_FRGC_BYTES_A_POINT = 32  # at the least, as its four values are written
 _USUAL_ZEROS = 0.01  # the share of a mesh's vertices that may have z = 0 by chance; EURECOM marks no reading so
 
 
@@ -29,18 +29,20 @@ def _scan(points: np.ndarray) -> Scan:
 
 
 def read_packed_frgc(file: BinaryIO) -> Scan:
-    with gzip.GzipFile(fileobj=file) as unpacked:
-        return read_frgc(unpacked)
+    return _frgc(limits.gunzipped(file))
 
 
-def read_frgc(file: BinaryIO | gzip.GzipFile) -> Scan:
-    content = file.read(limits.UNPACKED_BYTES + 1)
-    if len(content) > limits.UNPACKED_BYTES:
-        raise ScanError(f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB")
+def read_frgc(file: BinaryIO) -> Scan:
+    return _frgc(file.read())
+
+
+def _frgc(content: bytes) -> Scan:
     lines = content.split(b"\n", 7)
     if len(lines) < 7:
         raise ScanError("is cut short: it needs three header lines, then flags, X, Y and Z")
     count = int(lines[0].split()[0]) * int(lines[1].split()[0])
+    limits.check_count(count)
+    limits.check_unpacked(count * _FRGC_BYTES_A_POINT)
     flags = np.frombuffer(lines[3].translate(None, b" \r"), np.uint8) == ord("1")
     if len(flags) != count:
         raise ScanError(f"has {len(flags)} flags where its header says {count}")
@@ -50,9 +52,10 @@ def read_frgc(file: BinaryIO | gzip.GzipFile) -> Scan:
 def _flagged_values(line: bytes, flags: np.ndarray) -> np.ndarray:
     """Most of a scan is background, so only the runs of flagged values are parsed."""
     blank = np.frombuffer(line + b" ", np.uint8) <= ord(" ")
-    ends = np.flatnonzero(blank[1:] > blank[:-1]) + 1
-    if len(ends) != len(flags):
-        raise ScanError(f"is cut short or damaged: a line has {len(ends)} of {len(flags)} values")
+    is_end = blank[1:] > blank[:-1]
+    if (count := np.count_nonzero(is_end)) != len(flags):
+        raise ScanError(f"is cut short or damaged: a line has {count} of {len(flags)} values")
+    ends = np.flatnonzero(is_end) + 1
     bounds = np.concatenate([[0], ends])[np.flatnonzero(np.diff(flags, prepend=False, append=False))]
     text = b"".join(line[start:stop] for start, stop in bounds.reshape(-1, 2).tolist())
     return np.loadtxt([text], np.float32, ndmin=1)

@@ -94,6 +94,8 @@ class Scan:
         image = _numbers(depth)
         check_is_depth(image)
         camera = camera.resized(image.shape[1], image.shape[0])
+        if camera.mirrored:
+            image, camera = np.ascontiguousarray(image[:, ::-1]), camera.flipped()
         if image.dtype.kind != "u":
             image = np.where((image > 0) & (image < 1e9), image, 0).astype(image.dtype)
         if not image.max(initial=0):  # several times quicker than any()

@@ -1,8 +1,6 @@
 """STL, binary or text."""
 
-import itertools
 import re
-from collections import defaultdict
 from typing import BinaryIO
 
 import numpy as np
@@ -13,8 +11,9 @@ from facedi_tf.scans.meshes import Surface
 
 _HEADER_BYTES = 84
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_VERTEX = re.compile(r"vertex[ \t].*")
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)  # any large odd numbers
+_NAME = re.compile(rb"solid.*")
+_LONGEST_VERTEX = 256  # bytes of text
+_MIXERS = np.cumprod(np.full(_LONGEST_VERTEX // 8, 0x9E3779B97F4A7C15, np.uint64))  # any large odd numbers
 
 
 def read_stl(file: BinaryIO) -> Surface:
@@ -35,22 +34,34 @@ def read_stl(file: BinaryIO) -> Surface:
 def _from_text(file: BinaryIO) -> tuple[np.ndarray, np.ndarray]:
     """Each vertex is written about six times, and parsed once in each block."""
     limits.check_marks(file, b"vertex", b"VERTEX")
-    file.readline(limits.HEADER_BYTES)  # the solid's name
     parts, orders, count = [], [], 0
     for block in text.blocks(file):
-        rows = _VERTEX.findall((block.lower() if b"X" in block else block).decode("latin-1"))
-        numbers: defaultdict[str, int] = defaultdict(itertools.count(count).__next__)
-        orders.append(np.fromiter(map(numbers.__getitem__, rows), np.intp, len(rows)))
-        parts.append(text.columns(numbers, (1, 2, 3)))
-        count += len(numbers)
+        rows, order = _merged(_vertex_rows(block).view(np.uint64))
+        parts.append(text.columns(rows.view(f"S{8 * rows.shape[1]}").ravel().tolist(), (0, 1, 2)))
+        orders.append(order + count)
+        count += len(rows)
     points, indices = _merged(np.concatenate(parts))
     return points, indices[np.concatenate(orders)]
 
 
+def _vertex_rows(block: bytes) -> np.ndarray:
+    """What follows each "vertex" on its line, padded with zeros. Names aside, no other word has an x."""
+    block = block.lower() if b"X" in block or b"S" in block else block
+    content = np.frombuffer((_NAME.sub(b"", block) if b"s" in block else block) + bytes(_LONGEST_VERTEX), np.uint8)
+    marks = np.flatnonzero((content == ord("x")) | (content == ord("\n")))
+    vertices = np.flatnonzero(content[marks] == ord("x"))
+    starts = marks[vertices] + 1
+    lengths = marks[vertices + 1] - starts
+    if (width := int(lengths.max(initial=0)) // 8 * 8 + 8) > _LONGEST_VERTEX:
+        raise ScanError("is damaged: a vertex is not three numbers on a line")
+    rows = np.lib.stride_tricks.sliding_window_view(content, width)[starts]
+    return rows * np.tri(width, k=-1, dtype=np.uint8).take(lengths, axis=0)
+
+
 def _merged(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct points, and each corner's index. One hashed key sorts much faster than three numbers."""
-    bits = corners.view(f"u{corners.itemsize}").astype(np.uint64)
-    keys = (bits ^ (bits >> np.uint64(29))) @ _MIXERS
+    """The distinct rows, and each corner's index. One hashed key sorts much faster than several numbers."""
+    bits = corners.view(f"u{corners.itemsize}").astype(np.uint64, copy=False)
+    keys = (bits ^ (bits >> np.uint64(29))) @ _MIXERS[: bits.shape[1]]
     order = np.argsort(keys)
     is_new = np.diff(keys[order], prepend=keys[order[:1]] + np.uint64(1)) != 0
     indices = np.empty(len(corners), np.intp)

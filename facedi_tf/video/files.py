@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from facedi_tf.errors import ScanError
-from facedi_tf.scans import Scan, camera_for, is_scan_file, limits, read_scan
+from facedi_tf.scans import Scan, camera_for, images, is_scan_file, limits, read_scan
+from facedi_tf.scans.camera_files import only_camera
 from facedi_tf.scans.damage import explained
 from facedi_tf.scans.scan import check_is_depth
-from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, frame_name, labelled
+from facedi_tf.video.frames import Frames, Options, blank_frame, depth_frame, frame_name, labelled, limited
 
 _STACKABLE = (".tif", ".tiff", ".npy", ".png")
 _UNIX_TIME = re.compile(r"\d{10}\.\d")
@@ -45,7 +46,7 @@ def frames_in(path: Path, options: Options) -> Frames:
         yield read_scan(path, options.camera, options.units)
     except ScanError as error:
         if error.code == "several_frames":
-            yield from _stacked(path, options)
+            yield from limited(_stacked(path, options), path, path.stat().st_size)
         else:
             yield _blank(path, options) if error.code == "no_face" else error
 
@@ -53,15 +54,15 @@ def frames_in(path: Path, options: Options) -> Frames:
 def _blank(path: Path, options: Options) -> Scan:
     camera = None
     with suppress(ScanError):  # an empty cloud has none
-        camera = camera_for(path, options.camera)
+        camera = only_camera(camera_for(path, options.camera))
     return replace(blank_frame(camera), source=str(path))
 
 
 def _stacked(path: Path, options: Options) -> Frames:
-    arrays, camera = _npy_layers(path) if path.suffix.lower() == ".npy" else _pages(path), options.camera
+    arrays, camera = _npy_layers(path) if path.suffix.lower() == ".npy" else _pages(path), None
     for index in itertools.count():
         try:
-            with explained(frame_name(path, index), "a stack of depth frames"):
+            with explained(frame_name(path, index), "a stack of depth frames"), limits.for_file(path.stat().st_size):
                 if (array := next(arrays, None)) is None:
                     return
                 if array.ndim == 3 and array.dtype.kind == "f":  # organised clouds
@@ -69,7 +70,7 @@ def _stacked(path: Path, options: Options) -> Frames:
                     frame = Scan.from_points(array[..., :3], options.units) if has_points else blank_frame(None)
                 else:
                     check_is_depth(array)
-                    camera = camera or camera_for(path, size=(array.shape[1], array.shape[0]))
+                    camera = camera or only_camera(camera_for(path, options.camera, (array.shape[1], array.shape[0])))
                     frame = depth_frame(array, camera, options.units)
         except ScanError as error:
             yield error
@@ -78,12 +79,10 @@ def _stacked(path: Path, options: Options) -> Frames:
 
 
 def _pages(path: Path) -> Iterator[np.ndarray]:
-    from PIL import Image, ImageSequence
+    from PIL import ImageSequence
 
-    with Image.open(path, formats=("TIFF", "PNG")) as image:
-        for page in ImageSequence.Iterator(image):
-            limits.check_count(page.width * page.height)
-            yield np.asarray(page)
+    with path.open("rb") as file, images.opened(file) as image:
+        yield from map(images.pixels, ImageSequence.Iterator(image))
 
 
 def _npy_layers(path: Path) -> Iterator[np.ndarray]:

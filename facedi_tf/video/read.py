@@ -9,8 +9,8 @@ from pathlib import Path
 
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.extras import needed_for
-from facedi_tf.scans import Camera, Scan, read_camera
-from facedi_tf.video import files, realsense, realsense_recordings, ros
+from facedi_tf.scans import CAMERA_NAMES, Camera, Scan, read_camera
+from facedi_tf.video import files, realsense, realsense_recordings, record3d, ros
 from facedi_tf.video.frames import USUAL_FPS, Frames, Options, labelled
 
 DEMO = "demo"
@@ -27,15 +27,16 @@ def read_frames(
 ) -> Generator[Scan]:
     """Read one frame at a time, each with its `time` in seconds since the first.
 
-    `source` is a folder, a pattern such as "walk/depth_*.png", a TIFF or NPY stack, a ROS bag, a RealSense recording,
-    "realsense", "realsense:SERIAL" or "demo". `camera` and `units` are as for `read_scan`, and override a recording's
-    own. `fps` times the sources that have no clock, and `topic` picks among a bag's cameras. A damaged frame raises
-    `ScanError`, unless `on_error` takes it, and then the rest are read.
+    `source` is a folder, a pattern such as "walk/depth_*.png", a TIFF or NPY stack, a ROS bag, a recording by
+    RealSense or Record3D, "realsense", "realsense:SERIAL" or "demo". `camera` and `units` are as for `read_scan`, and
+    override a recording's own. `fps` times the sources that have no clock, and `topic` picks among a bag's cameras. A
+    damaged frame raises `ScanError`, unless `on_error` takes it, and then the rest are read.
     """
     if not 0 < fps < math.inf:
         raise FacediError(f"fps must be a positive number, got {fps}")
-    chosen = camera if camera is None or isinstance(camera, Camera) else read_camera(camera)
-    return _timed(_open(source, Options(chosen, units, topic)), fps, on_error)
+    if isinstance(camera, Path) or (isinstance(camera, str) and camera not in CAMERA_NAMES):
+        camera = read_camera(camera)
+    return _timed(_open(source, Options(camera, units, topic)), fps, on_error)
 
 
 def is_camera(source: str | Path) -> bool:
@@ -45,7 +46,9 @@ def is_camera(source: str | Path) -> bool:
 def is_video(source: str | Path) -> bool:
     """Whether this is a camera or a recording, which `read_scan` cannot read. A plain folder is not one."""
     path = Path(source)
-    return is_camera(source) or is_demo(source) or ros.is_bag(path) or files.is_stack(path)
+    return (
+        is_camera(source) or is_demo(source) or ros.is_bag(path) or record3d.is_recording(path) or files.is_stack(path)
+    )
 
 
 def is_demo(source: str | Path) -> bool:
@@ -67,6 +70,8 @@ def _open(source: str | Path, options: Options) -> Frames:
     if ros.is_bag(path):
         is_realsense = realsense_recordings.is_recording(path)
         return (realsense_recordings.recorded_frames if is_realsense else ros.bag_frames)(path, options)
+    if record3d.is_recording(path):
+        return record3d.recorded_frames(path, options)
     if path.is_dir():
         return files.file_frames(path.iterdir(), path, options)
     return files.frames_in(path, options)

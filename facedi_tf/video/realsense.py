@@ -69,7 +69,7 @@ def _attempt(command: Callable[[], object]) -> None:
 
 
 def scan_of(frame: Any, device: Any, options: Options) -> Scan:
-    camera = options.camera
+    camera = options.camera_of(np.asarray(frame.get_data()))
     if camera is None:
         lens = frame.profile.as_video_stream_profile().intrinsics
         distortion = opencv_distortion(lens.model, lens.coeffs)

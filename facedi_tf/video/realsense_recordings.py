@@ -4,21 +4,22 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
 from facedi_tf.errors import ScanError
+from facedi_tf.extras import needed_for
 from facedi_tf.scans import Scan
 from facedi_tf.scans.damage import explained
-from facedi_tf.scans.isolation import isolated
-from facedi_tf.video.frames import Frames, Options, labelled
+from facedi_tf.video.frames import Frames, Options, guarded, labelled
 from facedi_tf.video.realsense import SETTINGS, library, scan_of
 
 _TOPIC_PREFIX = b"/device_0/sensor_"
+_DEPTH_TOPIC = "*/Depth_0/image/data*"
 _INDEX_BYTES = 1 << 20
 _WAIT_MS = 100
 _LEAST_SHARE_PLAYED = 0.9
-_MOST_SECONDS_UNPLAYED = 2  # the other streams may go on a little after the depth
 
 
 def is_recording(path: Path) -> bool:
@@ -35,11 +36,11 @@ def is_recording(path: Path) -> bool:
 
 def recorded_frames(path: Path, options: Options) -> Frames:
     library()
-    yield from isolated(partial(_play, path, options), str(path))
+    yield from guarded(partial(_play, path, options), path)
 
 
 def _play(path: Path, options: Options) -> Iterator[Scan]:
-    rs, count, position = library(), 0, 0.0
+    rs, count = library(), 0
     with explained(path, "a RealSense recording of depth"):
         config, pipeline = rs.config(), rs.pipeline(rs.context(SETTINGS))
         config.enable_device_from_file(str(path), repeat_playback=False)
@@ -49,7 +50,6 @@ def _play(path: Path, options: Options) -> Iterator[Scan]:
         playback.set_real_time(False)  # it waits for us, and drops nothing
         while True:
             stopped = playback.current_status() == rs.playback_status.stopped  # first, as a last frame may follow it
-            position = max(position, playback.get_position() / 1e9)
             arrived, frames = pipeline.try_wait_for_frames(_WAIT_MS)
             if arrived:
                 frame = frames.get_depth_frame()
@@ -57,16 +57,20 @@ def _play(path: Path, options: Options) -> Iterator[Scan]:
                 count += 1
             elif stopped:
                 break
-        # At damage, it stops as if at the end.
-        if path.suffix.lower() == ".db3":
-            is_whole = count >= _LEAST_SHARE_PLAYED * _depth_frames_in(path)
-        else:
-            is_whole = playback.get_duration().total_seconds() - position < _MOST_SECONDS_UNPLAYED
-        if not (is_whole and count):
-            raise ScanError(f"is damaged: only its first {count} depth frames can be played")
+        listed = _frames_in_db3(path) if path.suffix.lower() == ".db3" else _frames_in_bag(path)
+        if not count or count < _LEAST_SHARE_PLAYED * listed:  # at damage, it stops as if at the end
+            raise ScanError(f"is damaged: only {count} of its {listed} depth frames can be played")
 
 
-def _depth_frames_in(path: Path) -> int:
+def _frames_in_db3(path: Path) -> int:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
-        topics = "SELECT id FROM topics WHERE name GLOB '*/Depth_0/image/data*'"
-        return database.execute(f"SELECT count(*) FROM messages WHERE topic_id IN ({topics})").fetchone()[0]
+        query = "SELECT count(*) FROM messages WHERE topic_id IN (SELECT id FROM topics WHERE name GLOB ?)"
+        return database.execute(query, [_DEPTH_TOPIC]).fetchone()[0]
+
+
+def _frames_in_bag(path: Path) -> int:
+    with needed_for("a RealSense .bag"):
+        from rosbags.rosbag1 import Reader
+
+    with Reader(path) as bag:
+        return sum(topic.msgcount for name, topic in bag.topics.items() if fnmatch(name, _DEPTH_TOPIC))

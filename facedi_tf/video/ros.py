@@ -1,27 +1,32 @@
 """Frames from ROS 1 and ROS 2 bags, with the intrinsics of their `camera_info`."""
 
-import io
-import struct
+from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from facedi_tf.errors import ScanError
 from facedi_tf.extras import needed_for
-from facedi_tf.scans import Camera, Scan, limits, opencv_distortion
+from facedi_tf.scans import Scan
 from facedi_tf.scans.damage import explained
-from facedi_tf.video.frames import Frames, Options, depth_frame, frame_name, labelled
+from facedi_tf.video import ros_messages, ros_topics
+from facedi_tf.video.frames import Frames, Options, depth_frame, frame_name, guarded, labelled
+from facedi_tf.video.ros_messages import Message
+from facedi_tf.video.ros_topics import Reader
 
-_IMAGE, _COMPRESSED, _INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
-_PIXEL_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
-_COMPRESSION_HEADER = struct.Struct("<iff")  # compressed_depth_image_transport's format, and two constants
-_KIND = "a ROS bag"
+_RECENT_INFOS = 8
+_TOGETHER_NANOSECONDS = 5_000_000  # an image and its intrinsics reach the bag in either order
+_FARTHEST_METRES = 100
 
-Reader = Any  # rosbags is optional
-Message = Any  # and makes its message classes at run time
+
+class _Received(NamedTuple):
+    nanoseconds: int
+    message: Message
 
 
 def is_bag(path: Path) -> bool:
@@ -30,18 +35,25 @@ def is_bag(path: Path) -> bool:
 
 def bag_frames(path: Path, options: Options) -> Frames:
     with needed_for("reading a ROS bag"):
-        from rosbags import highlevel, typesys
-    with ExitStack() as stack, explained(path, _KIND):
+        import rosbags  # noqa: F401
+    yield from guarded(partial(_frames, path, options), path)
+
+
+def _frames(path: Path, options: Options) -> Iterator[Scan | ScanError]:
+    from rosbags import highlevel, typesys
+
+    with ExitStack() as stack, explained(path, "a ROS bag"):
         # Bags from before ROS 2 Iron do not carry their message definitions.
         types = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
         reader = stack.enter_context(highlevel.AnyReader([path], default_typestore=types))
-        topic = _depth_topic(reader, options.topic)
-        camera = options.camera or _camera(reader, topic)
+        topic = ros_topics.depth_topic(reader, options.topic)
+        info_topic = None if options.camera else ros_topics.info_topic(reader, topic)
         index = -1
-        for index, (connection, nanoseconds, raw) in enumerate(reader.messages(reader.topics[topic].connections)):
+        for index, (nanoseconds, raw, infos) in enumerate(_images(reader, topic, info_topic)):
             try:
                 with explained(frame_name(path, index), "a depth image"):
-                    frame = _frame(reader.deserialize(raw, connection.msgtype), camera, options.units)
+                    image = _Received(nanoseconds, reader.deserialize(raw, reader.topics[topic].connections[0].msgtype))
+                    frame = _frame(image, infos, ros_topics.is_rectified(topic), options)
             except ScanError as error:
                 yield error
             else:
@@ -50,83 +62,42 @@ def bag_frames(path: Path, options: Options) -> Frames:
             raise ScanError(f"is damaged: only {index + 1} of its {listed} depth frames can be read")
 
 
-def _first(reader: Reader, topic: str) -> Message:
-    connection, _, raw = next(reader.messages(reader.topics[topic].connections))
-    return reader.deserialize(raw, connection.msgtype)
+def _images(reader: Reader, topic: str, info_topic: str | None) -> Iterator[tuple[int, bytes, deque[_Received]]]:
+    """Each image with the intrinsics that came around it, which is known once the next image has come."""
+    infos: deque[_Received] = deque(maxlen=_RECENT_INFOS)
+    connections = list(reader.topics[topic].connections)
+    if info_topic:
+        connections += reader.topics[info_topic].connections
+        first = next(filter(ros_messages.is_calibrated, ros_topics.messages(reader, info_topic)), None)
+        if first is None:
+            raise ScanError(f"has only zeros for K and P on {info_topic}; calibrate the camera, or pass one")
+        infos.append(_Received(reader.start_time, first))
+    waiting = None
+    for connection, nanoseconds, raw in reader.messages(connections):
+        if connection.topic == topic:
+            if waiting:
+                yield *waiting, infos
+            waiting = nanoseconds, raw
+        elif ros_messages.is_calibrated(info := reader.deserialize(raw, connection.msgtype)):
+            infos.append(_Received(nanoseconds, info))
+    if waiting:
+        yield *waiting, infos
 
 
-def _topics(reader: Reader, *types: str) -> list[str]:
-    return [name for name, topic in reader.topics.items() if topic.msgtype in types and topic.msgcount]
+def _frame(image: _Received, infos: deque[_Received], is_rectified: bool, options: Options) -> Scan:
+    depth = ros_messages.depth(image.message)
 
+    def misfit(info: _Received) -> tuple[bool, bool, bool, int]:
+        delay = info.nanoseconds - image.nanoseconds
+        is_other_size = ros_messages.shape(info.message) != depth.shape
+        is_other_stamp = info.message.header.stamp != image.message.header.stamp
+        return is_other_size, is_other_stamp, delay > _TOGETHER_NANOSECONDS, abs(delay)
 
-def _namespace(topic: str) -> str:
-    return topic.removesuffix("/compressedDepth").rpartition("/")[0]
-
-
-def _encoding(message: Message) -> str:
-    if hasattr(message, "encoding"):
-        return message.encoding
-    return message.format.partition(";")[0] if "compressedDepth" in message.format else message.format
-
-
-def _depth_topic(reader: Reader, asked: str | None) -> str:
-    images = _topics(reader, _IMAGE, _COMPRESSED)
-    candidates = [name for name in images if _encoding(_first(reader, name)) in _PIXEL_TYPES]
-    if asked is not None:
-        candidates = [name for name in candidates if name.strip("/") == asked.strip("/")]
-    if not candidates:
-        wanted = f"no depth images on {asked}" if asked else "no depth images"
-        raise ScanError(f"holds {wanted} (16UC1, mono16 or 32FC1); its images are: {', '.join(images) or 'none'}")
-    # Infrared images have the same encodings, and depth that was warped to the colour camera has lost detail.
-    for preferred in (
-        lambda name: "depth" in _namespace(name).rpartition("/")[2].lower(),
-        lambda name: not any(word in name for word in ("aligned", "registered", "_to_")),
-        lambda name: reader.topics[name].msgtype == _IMAGE,
-    ):
-        candidates = list(filter(preferred, candidates)) or candidates
-    if len(set(map(_namespace, candidates))) > 1:
-        raise ScanError(f"holds several depth streams; choose a topic from {', '.join(candidates)}")
-    return max(candidates, key=lambda name: reader.topics[name].msgcount)
-
-
-def _camera(reader: Reader, topic: str) -> Camera:
-    """By ROS's convention, an image's intrinsics are beside it. Any others would be another camera's."""
-    beside = [name for name in _topics(reader, _INFO) if _namespace(name) == _namespace(topic)]
-    if len(beside) != 1:
-        raise ScanError(f"needs one camera_info beside {topic}, and has {len(beside)}; pass a camera file")
-    info = _first(reader, beside[0])
-    fields = {name.lower(): value for name, value in vars(info).items()}  # ROS 1 has K, D and P; ROS 2 k, d and p
-    if "rect" in topic.removeprefix(_namespace(topic)) and fields["p"][0]:
-        matrix, distortion = fields["p"].reshape(3, 4), tuple[float, ...]()
-    else:
-        matrix, distortion = fields["k"].reshape(3, 3), opencv_distortion(info.distortion_model, fields["d"])
-    fx, fy, ppx, ppy = map(float, matrix[[0, 1, 0, 1], [0, 1, 2, 2]])
-    width, height = info.roi.width or info.width, info.roi.height or info.height
-    return Camera(width, height, fx, fy, ppx - info.roi.x_offset, ppy - info.roi.y_offset, distortion=distortion)
-
-
-def _frame(message: Message, camera: Camera, units: str | None) -> Scan:
-    """REP 118: integers are millimetres, and floats are metres."""
-    depth = _pixels(message) if hasattr(message, "encoding") else _decompressed(message)
-    if depth.dtype.kind == "f":
-        return depth_frame(depth, replace(camera, depth_scale=None), units or "m")
-    return depth_frame(depth, camera, units)
-
-
-def _pixels(image: Message) -> np.ndarray:
-    kind = np.dtype((">" if image.is_bigendian else "<") + _PIXEL_TYPES[image.encoding])
-    return np.ndarray((image.height, image.width), kind, image.data, strides=(image.step, kind.itemsize))
-
-
-def _decompressed(image: Message) -> np.ndarray:
-    from PIL import PngImagePlugin
-
-    if "rvl" in image.format:
-        raise ScanError("is compressed with RVL; record the raw topic, or compress it as PNG")
-    with PngImagePlugin.PngImageFile(io.BytesIO(image.data[_COMPRESSION_HEADER.size :])) as png:
-        limits.check_count(png.width * png.height)
-        stored = np.asarray(png)
-    if _encoding(image) != "32FC1":
-        return stored
-    _, gain, offset = _COMPRESSION_HEADER.unpack_from(image.data)  # floats are stored as inverse depth
-    return np.where(stored > 0, gain / (stored.astype(np.float32) - offset), 0)
+    camera = options.camera_of(depth)
+    camera = camera or ros_messages.camera(min(reversed(infos), key=misfit).message, depth.shape, is_rectified)
+    if depth.dtype.kind != "f":
+        return depth_frame(depth, camera, options.units)
+    # By REP 118 floats are metres, but some drivers send millimetres.
+    some = depth[::4, ::4]
+    is_metres = np.count_nonzero((some > _FARTHEST_METRES) & (some < np.inf)) <= np.count_nonzero(some > 0) / 2
+    return depth_frame(depth, replace(camera, depth_scale=None), options.units or ("m" if is_metres else "mm"))
