@@ -13,6 +13,7 @@ SECTIONS = (
     "live",
     "commands",
     "evaluation",
+    "pairs",
     "building",
     "pipelines",
     "workers",

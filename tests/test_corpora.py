@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,6 +89,8 @@ def test_check_dataset_on_delivered_layouts(tmp_path, name, scans, noses, flagge
     assert str(findings["facts"]["scans"]).split()[0] == str(scans)
     assert findings["facts"]["scans with a usable nose landmark"] == noses
     assert findings["facts"]["unreadable files"] == 0
+    listed = [name for groups in findings["files"].values() for names in groups.values() for name in names]
+    assert sorted(tmp_path / name for name in listed) == sorted(filter(Path.is_file, tmp_path.rglob("*")))
     assert len({problem.split(":")[0] for problem in findings["problems"] if "published" not in problem}) == flagged
 
 
@@ -99,6 +102,31 @@ def test_check_dataset_finds_wrong_guesses_and_cut_files(tmp_path):
     centimetres, upside_down, cut = check(open_corpus("bosphorus", tmp_path))["problems"][2:]
     assert "other units or axes" in centimetres and "other units or axes" in upside_down
     assert "bs002_N_N_0.bnt: is cut short" in cut
+
+
+def test_check_dataset_says_why_each_file_is_passed_over(tmp_path):
+    folder = faces.folder_dataset(tmp_path / "faces", people=2, takes=3)
+    for name in (".DS_Store", "person0/notes.doc", "more.zip", "person1/take1.png"):
+        write(folder / name, b"?")
+    (folder / "person2").symlink_to(folder / "person0")
+    rows = ["person0/take0.png,", "person0/take1.png,unused", "person1/take0.png,", "person1/take1.png,"]
+    write(folder / "scans.csv", "\n".join(["path,role", *rows]))
+    assert check(open_corpus("folder", folder))["files"] == {
+        "used": {
+            "scans": ["person0/take0.png", "person1/take0.png"],
+            "camera files": ["person0/camera.json", "person1/camera.json"],
+            "the list of scans": ["scans.csv"],
+        },
+        "passed_over": {
+            "hidden": [".DS_Store"],
+            "an archive, to be unpacked": ["more.zip"],
+            "not a scan, by its name": ["person0/notes.doc"],
+            "its role is unused": ["person0/take1.png"],
+            "not listed in scans.csv": ["person0/take2.png", "person1/take2.png"],
+            "unreadable": ["person1/take1.png"],
+            "a link to a folder that is listed already": ["person2"],
+        },
+    }
 
 
 def test_a_folder_needs_no_list_and_may_be_wrapped(tmp_path):

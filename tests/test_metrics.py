@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import beta
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
-from facedi_tf.evaluation import intervals, metrics
-from facedi_tf.evaluation.scores import Scores
+from facedi_tf.evaluation import folds, intervals, metrics
+from facedi_tf.evaluation.scores import Scores, Trials
 
 seeds, decimals = st.integers(0, 2**32 - 1), st.sampled_from([0, 1, 6])  # rounding makes ties
 
@@ -48,10 +48,34 @@ def test_failed_scans_are_misses_and_reject_no_impostors():
     assert metrics.true_accept_rate(metrics.roc(scores.genuine, scores.impostor), 0.001) == pytest.approx(2 / 3)
 
 
-def test_open_set_figures():
-    matrix = np.array([[0.9, 0.1], [0.2, 0.4], *[[0.5, 0.3]] * 30])
-    figures = metrics.summary(Scores(matrix, np.array(["a", "b", *["stranger"] * 30]), np.array(["a", "b"])))
-    assert (figures["rank_1"], figures["open_set_rate_at_0.1"], figures["open_set_rate_at_0.01"]) == (1, 0.5, None)
+@given(seeds, decimals)
+def test_open_set_figures_agree_with_scikit_learn(seed, digits):
+    everyone = random_scores(seed, digits, people=24)
+    scores = Scores(everyone.matrix[:, :12], everyone.probe_subjects, np.arange(12))
+    mated, best = scores.probe_subjects < 12, scores.matrix.max(1)
+    is_first = (
+        mated & (np.sum(scores.matrix == best[:, None], 1) == 1) & (scores.matrix.argmax(1) == scores.probe_subjects)
+    )
+    # A mated search whose own person is not first is missed at any threshold.
+    fpir, found, _ = roc_curve(mated, np.where(mated & ~is_first, -99, best), drop_intermediate=False)
+    figures = metrics.summary(scores)
+    assert figures["fnir_at_fpir_0.1"] == pytest.approx(1 - found[fpir <= 0.1].max())
+    assert figures["fnir_at_fpir_0.01"] is None and figures["non_mated_probes"] == 60
+    low, high = intervals.resample(scores)["fnir_at_fpir_0.1"].interval
+    assert low <= figures["fnir_at_fpir_0.1"] <= high
+
+
+@given(seeds, decimals)
+def test_a_folds_rates_at_the_other_folds_threshold_agree_with_scikit_learn(seed, digits):
+    grid = random_scores(seed, digits)
+    sides = np.broadcast_arrays(grid.matrix, grid.probe_subjects[:, None], grid.gallery_subjects)
+    pairs, fold_of = Trials(*(side.ravel() for side in sides)), np.arange(grid.matrix.size) % 5
+    for fold, figures in enumerate(folds.cross_validated(pairs, fold_of)[0]):
+        others, tested = fold_of != fold, fold_of == fold
+        false, true, thresholds = roc_curve(pairs.same[others], pairs.matrix[others], drop_intermediate=False)
+        accepted = pairs.matrix[tested] >= thresholds[np.where(false <= 0.1, true, -1).argmax()]
+        assert figures["tar_at_far_0.1"] == accepted[pairs.same[tested]].mean()
+        assert figures["far_at_far_0.1"] == accepted[~pairs.same[tested]].mean()
 
 
 def test_intervals_resample_people_and_not_probes():
@@ -97,7 +121,7 @@ def test_differences_are_paired():
         intervals.resample(Scores(np.eye(60)[np.where(people < right, people, 0)], people, people))["rank_1"]
         for right in (36, 24)
     )
-    assert worse.interval[1] > better.interval[0] and 0.05 < better.minus(worse).interval[0] < 0.2
+    assert worse.interval[1] > better.interval[0] and 0.05 < better.minus(worse)[0] < 0.2
 
 
 def test_rates_that_the_data_cannot_support_are_left_out():

@@ -55,6 +55,7 @@ def test_the_page_keeps_text_as_text_links_to_what_exists_and_shows_no_face(writ
     assert [path.stem for path in figures] == ["cmc", "det", "distributions", "learning", "roc"]
     assert all(path.read_bytes().startswith(b"%PDF") and b"Type3" not in path.read_bytes() for path in figures)
     assert page.count(">_b</text>") == 4  # in three legends, and over its histogram
+    assert page.rstrip().removesuffix("</html>").rstrip().endswith("}</pre>") and "@misc{facedi," in page
     assert "100.0 (100 to 100)" not in "".join(as_lines(report))
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from facedi_tf import FacediError, read_scan
+from facedi_tf import FacediError, Recognizer, read_scan
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import LiteModel
 from facedi_tf.corpora import open_corpus, select
+from facedi_tf.evaluation import compare
+from facedi_tf.evaluation.report import as_lines, writing
 from facedi_tf.evaluation.results import Results
 from facedi_tf.preprocessing import Preprocessing, depth_images
 from facedi_tf.recognition.runners.thesis import thesis_face
@@ -18,7 +20,7 @@ from facedi_tf.training import cache, data, loop, tables
 from facedi_tf.training import config as configuration
 from facedi_tf.training.cabnet import images, recipe, stages
 from facedi_tf.training.config import Config
-from facedi_tf.training.experiment import plan_experiment
+from facedi_tf.training.experiment import folds_of, plan_experiment
 from facedi_tf.training.run import train_and_evaluate
 from facedi_tf.training.tables import TABLES, Workbench
 from tests import delivered, faces
@@ -41,6 +43,54 @@ def test_classification_learns_and_its_bundle_gives_the_reported_scores(classifi
     reported = Results.load(classifier, split.digest(corpus)).methods["depth + 3dlbp + sigmoid"]
     np.testing.assert_allclose(scores, reported.matrix, atol=0.01)
     assert np.ptp(reported.matrix, axis=0).min() > 0.1
+
+
+def test_one_network_as_a_classifier_and_as_an_embedding_verifies_alike(classifier, tmp_path):
+    methods = {"classifier": classifier, "embedding": Recognizer.load(classifier), "shipped": "pretrained"}
+    report = compare(methods, dataset="synthetic/tiny", output=tmp_path)
+    assert [row["saw"] for row in report["results"].values()] == ["gallery", "gallery", "nothing"]
+    (difference,) = report["differences"]
+    assert difference["eer"] == pytest.approx(0, abs=0.05) and not difference["significant"]
+    assert list(report["references"]) == ["cardia_thesis", "ict_facekit", "facedi"]
+
+
+@pytest.mark.parametrize("mode", configuration.MODES)
+def test_a_protocols_train_rows_are_what_trains(tmp_path, mode):
+    roles = {f"person{p}/take{t}.png": "train" if p < 2 else ("gallery", "probe")[t] for p in range(5) for t in (0, 1)}
+    protocol = delivered.write(tmp_path / "split.csv", "\n".join(["path,role", *map(",".join, roles.items())]))
+    data = {"dataset": "folder", "manual_dir": faces.folder_dataset(tmp_path / "faces", people=6)}
+    experiment = plan_experiment(Config.from_flags(mode=mode, protocol=protocol, output_dir=tmp_path, **data))
+    assert [record.key for record in experiment.training] == [key for key in roles if roles[key] == "train"]
+    assert len(experiment.split.people) == 3 and not experiment.pretrains_on_tested_people()
+
+
+def test_folds_test_everyone_once_on_networks_that_never_saw_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "charts_of", lambda results: [])
+    data = {"dataset": "folder", "manual_dir": faces.folder_dataset(tmp_path / "faces"), "output_dir": tmp_path / "run"}
+    config = Config.from_flags(mode="feature_extraction", descriptors="depth", epochs=1, folds=2, **data)
+    plans = [plan_experiment(config, fold) for fold in folds_of(config)]
+    assert [(plan.split.people, plan.training_people) for plan in plans] == [
+        (["person0", "person2"], ["person1", "person3"]),
+        (["person1", "person3"], ["person0", "person2"]),
+    ]
+    report = train_and_evaluate(config, with_bundle=False)
+    runs = [json.loads((tmp_path / "run" / f"fold_{n}" / "report.json").read_bytes()) for n in (1, 2)]
+    rates, row = [run["results"]["depth"]["eer"] for run in runs], report["folds"]["depth"]
+    assert (row["eer"], row["deviations"]["eer"]) == pytest.approx((np.mean(rates), np.std(rates, ddof=1)))
+    assert "4 people" in as_lines(report)[0] and "±" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+def test_bfloat16_is_for_training_alone(tmp_path, monkeypatch):
+    monkeypatch.setitem(recipe.RECIPES, "thesis", replace(recipe.RECIPES["thesis"], width=1 / 32))
+    config = Config.from_flags(
+        recipe="thesis", bfloat16=True, batch_size=3, dataset="synthetic/tiny", output_dir=tmp_path
+    )
+    experiment, thesis = plan_experiment(config), recipe.recipe_for(config)
+    inputs = images.network_inputs(experiment.test_data, experiment.split.gallery, "depth", thesis, augment=False)
+    kinds = []
+    monkeypatch.setattr(loop, "fit", lambda network, *_: kinds.append(stages.features_of(network, inputs.flat).dtype))
+    network = stages.Stages(config, thesis).on_scans("depth", "training", stages.State(), inputs, 1).network
+    assert [*map(str, kinds), str(stages.features_of(network, inputs.flat).dtype)] == ["bfloat16", "float32"]
 
 
 def test_a_bad_scan_is_listed_and_counts_as_a_miss(tmp_path):

@@ -38,9 +38,11 @@ def matrices(run, scans, protocol=None):
 def test_every_way_to_hand_in_one_method_gives_the_same_scores(scans, tmp_path, recognizer, protocol):
     vectors = {path.relative_to(scans).as_posix(): recognizer.embed(read_scan(path)) for path in scans.glob("*/*.png")}
     np.savez(tmp_path / "a.npz", paths=[str(scans / key) for key in vectors], embeddings=list(vectors.values()))
-    lines = [";".join([str(n), key, *map(str, v)]).replace("0.", "0,") for n, (key, v) in enumerate(vectors.items())]
+    lines = [
+        ";".join([str(n), key, *(str(x).replace(".", ",") for x in v)]) for n, (key, v) in enumerate(vectors.items())
+    ]
     header = ";".join(["", "Path", *map(str, range(len(vectors["person0/take0.png"])))])
-    (tmp_path / "b.csv").write_text("\r\n".join([header, *(x.replace("take0,", "take0.") for x in lines)]), "utf-8-sig")
+    (tmp_path / "b.csv").write_text("\r\n".join([header, *lines]), "utf-8-sig")
     pairs = [(p, g, vectors[p] @ vectors[g]) for p in vectors for g in vectors if "take0" in g]
     (tmp_path / "c.csv").write_text("probe,gallery,score\n" + "".join(f"{p},{g},{s}\n" for p, g, s in pairs), "utf-8")
     by_name = "".join(f"{p}\t{g.partition('/')[0]}\t{-s}\n" for p, g, s in pairs)
@@ -99,7 +101,8 @@ def test_a_scan_that_a_function_cannot_use_is_a_miss_and_its_bugs_are_not_hidden
     [
         ("person0/take0.png,1,2\n", "needs a header row"),
         ("path,a,b\ntake0.png,1,2\n", "matches 4 scans"),
-        ("path,a,b\nperson0/take0.png,1,x\n", "not a plain number"),
+        ("path,a,b\nperson0/take0.png,1,x\nperson1/take0.png,1,2\n", "line 2: .*not a plain number"),
+        ("path,age,e0,e1\nperson0/take0.png,30,1,2\n", "a column age beside numbered ones"),
         ("path,a,b\nperson0/take0.png,1,2\nperson0/take0.png,2,1\n", "two different vectors"),
         ("probe,gallery,likeness\nperson0/take1.png,person0,1\n", "`score` column"),
         ("probe,gallery,score\nperson0/take1.png,person0,1\nperson1/take1.png,person1,1\n", "has no score for"),

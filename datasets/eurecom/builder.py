@@ -5,5 +5,4 @@ class Eurecom(ScanBuilder):
     """EURECOM KinectFaceDB: 52 people in two sessions of nine variations, with landmarks."""
 
     HOMEPAGE = "http://rgb-d.eurecom.fr/"
-    CITATION = "Min, Kose and Dugelay, KinectFaceDB: A Kinect Database for Face Recognition, IEEE TSMC 2014."
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Get a licence from the homepage, and unpack the dataset into manual_dir."

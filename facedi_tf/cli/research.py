@@ -20,7 +20,7 @@ from facedi_tf.corpora import Corpus, Split, open_corpus, select
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition import Recognizer
 
-_PROTOCOL = "a name or a CSV file, perhaps with +open_set or +sets"
+_PROTOCOL = "a name, or a CSV file of roles or of pairs; perhaps with +open_set or +sets"
 
 
 def register(commands: options.Commands) -> None:
@@ -45,6 +45,13 @@ def register(commands: options.Commands) -> None:
         help="a bundle, a finished run, a file of embeddings or scores, or file.py:function; may be repeated",
     )
     command.add_argument("--protocol", action="append", help=_PROTOCOL)
+    command.add_argument(
+        "--saw-gallery",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a function or file whose method learned from the tested people; may be repeated",
+    )
     _add_output_and_faces(command, "compare")
 
     command = commands.add("pretrain", pretrain, "rebuild the pretrained CABNets from rendered people")
@@ -81,7 +88,7 @@ def evaluate(arguments: Namespace) -> int:
 
     for part in parts:
         folder = output / re.sub(r"\W+", "_", part.split.name) if len(parts) > 1 else output
-        results = results_of(bundle, part)
+        results = results_of(bundle, corpus, part)
         if check:
             results.facts["calibration"] = check
             results.notes.append("These people set the threshold, so their false matches at it are not a test of it.")
@@ -123,7 +130,7 @@ def compare(arguments: Namespace) -> int:
         if name in methods:
             raise FacediError(f"two methods are named {name!r}; name them, as in --model NAME={method}")
         methods[name] = _function(method) if ".py:" in method else method
-    choices = {name: vars(arguments)[name] for name in ("output", "dataset", "face_model")}
+    choices = {name: vars(arguments)[name] for name in ("output", "dataset", "face_model", "saw_gallery")}
     report = evaluation.compare(methods, arguments.folder, protocol=protocol, **choices)
     _show_report(arguments, report, arguments.output)
     return Exit.OK
@@ -163,6 +170,7 @@ def check_dataset(arguments: Namespace) -> int:
 
     findings = dataset_check.check(open_corpus(arguments.dataset, arguments.folder))
     lines = [f"{name}: {value}" for name, value in findings["facts"].items()]
+    lines += dataset_check.file_lines(findings["files"])
     lines += [f"problem: {problem}" for problem in findings["problems"]] or ["No problems found."]
     show(arguments, findings, *lines)
     return Exit.NO if findings["problems"] else Exit.OK

@@ -23,6 +23,7 @@ flags.DEFINE_string("manual_dir", None, "The folder that holds --dataset.", **_o
 flags.DEFINE_string("eval_dataset", None, "Test on this dataset, and only train on --dataset.", **_ours)
 flags.DEFINE_string("eval_manual_dir", None, "The folder that holds --eval_dataset.", **_ours)
 flags.DEFINE_string("protocol", None, "A protocol of the tested dataset, open_set, or a CSV file of roles.", **_ours)
+flags.DEFINE_integer("folds", None, "Test each of this many groups of people, after training on the others.", **_ours)
 flags.DEFINE_string("output_dir", None, "Default: runs/<mode>.", **_ours)
 flags.DEFINE_string(
     "cache_dir", None, "Built datasets and checkpoints; runs may share it. Default: <output_dir>/cache.", **_ours
@@ -47,6 +48,8 @@ flags.DEFINE_bool(
 )
 flags.DEFINE_integer("epochs", None, "Pretraining epochs, in place of the recipe's; 0 skips it.", **_ours)
 flags.DEFINE_integer("fine_tune_epochs", None, "Fine-tuning epochs, in place of the recipe's.", **_ours)
+flags.DEFINE_integer("batch_size", None, "Images in a step on scans, in place of the recipe's 50.", **_ours)
+flags.DEFINE_bool("bfloat16", False, "Train the thesis recipe in mixed precision, if the processor has it.", **_ours)
 flags.DEFINE_integer("rendered_people", None, "Pretrain CABNets on this many newly rendered people.", **_ours)
 flags.DEFINE_integer("seed", Config.seed, "For weights and batch order.", **_ours)
 flags.DEFINE_string(

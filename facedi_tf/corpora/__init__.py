@@ -4,7 +4,8 @@ from importlib import import_module
 from pathlib import Path
 
 from facedi_tf.corpora.corpus import Corpus, Loaded, Record
-from facedi_tf.corpora.protocols import Split, select
+from facedi_tf.corpora.protocols import select
+from facedi_tf.corpora.split import Split
 from facedi_tf.errors import FacediError
 
 NAMES = ("synthetic", "folder", "frgc", "bosphorus", "eurecom", "rap3df")

@@ -37,7 +37,7 @@ def listing(folder: Path) -> Corpus:
         ),
     }
     published = {"people": 105, "scans": 4666}
-    return Corpus("bosphorus", f"Bosphorus in {folder}", records, protocols, Reader(read_lm3), published=published)
+    return delivery.corpus("bosphorus", records, protocols, read=Reader(read_lm3), published=published)
 
 
 def _first_neutral(record: Record) -> bool:

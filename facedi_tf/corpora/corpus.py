@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from facedi_tf.scans import Scan, camera_places, read_scan
 
 Landmarks = dict[str, np.ndarray]
 NOSE_TIP = "nose tip"
+SCAN_LIST = "the list of scans"
 _MOST_LANDMARK_GAP_MM = 15
-_ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".tgz", ".tar.gz")
+ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".tgz", ".tar.gz")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,15 @@ class Corpus:
     read: Reader = field(default_factory=Reader)
     synthetic: bool = False
     published: dict[str, int] = field(default_factory=dict)  # "people", "scans"
+    folder: Path | None = None
+    files: dict[Path, str] = field(default_factory=dict)  # what each is, should no record name it
+
+    @property
+    def citations(self) -> list[str]:
+        """Keys in citations.bib."""
+        if self.synthetic:
+            return ["ict_facekit"] if "ICT-FaceKit" in self.source else []
+        return [] if self.name == "folder" else [self.name]
 
     def counts(self) -> dict[str, int]:
         used = [record for record in self.records if record.role != "unused"]
@@ -111,6 +121,7 @@ class Delivery:
     def __init__(self, folder: Path, title: str, layout: str, contact: str) -> None:
         self.folder, self.title, self.layout, self.contact = folder, title, layout, contact
         self.paths = list(files_under(folder)) if folder.is_dir() else []
+        self.causes: dict[Path, str] = {}  # for `Corpus.files`, where the listing knows better
         self.by_name: dict[str, Path] = {}
         for path in self.paths:  # of two copies, a cut-short one is the smaller
             kept = self.by_name.setdefault(path.name.lower(), path)
@@ -125,12 +136,24 @@ class Delivery:
     def named(self, name: str) -> Path | None:
         return self.by_name.get(name.lower())
 
+    def corpus(self, name: str, records: list[Record], protocols: dict[str, Protocol], **more: Any) -> Corpus:
+        used = {path.name.lower() for r in records for path in (r.path, r.landmarks, r.colour) if path}
+        used |= {each.removesuffix(".gz") for each in used}
+        files = {
+            path: "a second copy, or a namesake, of a file that is used"
+            if path.name.lower() in used
+            else f"not a file that {self.title}'s reader takes"
+            for path in self.paths
+        }
+        source = f"{self.title} in {self.folder}"
+        return Corpus(name, source, records, protocols, folder=self.folder, files=files | self.causes, **more)
+
     def checked(self, records: Iterable[Record]) -> list[Record]:
         """One record for each key, in key order."""
         unique = {record.key: record for record in records}
         if unique:
             return sorted(unique.values(), key=lambda record: record.key)
-        archive = next((path for path in [self.folder, *self.paths] if path.name.lower().endswith(_ARCHIVES)), None)
+        archive = next((path for path in [self.folder, *self.paths] if path.name.lower().endswith(ARCHIVES)), None)
         state = (
             f"unpack {archive.name} first"
             if archive

@@ -16,9 +16,7 @@ _LANDMARKS = ("left eye", "right eye", NOSE_TIP, "left mouth corner", "right mou
 
 
 def listing(folder: Path) -> Corpus:
-    delivery = Delivery(
-        folder, "EURECOM KinectFaceDB", "0001/s1/3DObj/depth_0001_s1_Neutral.obj", "http://rgb-d.eurecom.fr/"
-    )
+    delivery = Delivery(folder, "EURECOM", "0001/s1/3DObj/depth_0001_s1_Neutral.obj", "http://rgb-d.eurecom.fr/")
     records = delivery.checked(
         Record(
             f"{match[1]}_{match[2].lower()}_{_VARIATIONS[match[3].lower()]}",
@@ -49,7 +47,7 @@ def listing(folder: Path) -> Corpus:
         ),
     }
     published = {"people": 52, "scans": 936}
-    return Corpus("eurecom", f"EURECOM in {folder}", records, protocols, _Reader(read_points), published=published)
+    return delivery.corpus("eurecom", records, protocols, read=_Reader(read_points), published=published)
 
 
 def _of(session: str, variations: tuple[str, ...]) -> Callable[[Record], bool]:

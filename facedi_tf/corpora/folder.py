@@ -2,13 +2,17 @@
 
 import os
 import posixpath
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
-from facedi_tf.corpora.corpus import Corpus, Record, by_role
-from facedi_tf.errors import FacediError, ScanError
+import numpy as np
+
+from facedi_tf.corpora.corpus import SCAN_LIST, Corpus, Record, by_role
+from facedi_tf.errors import FacediError
 from facedi_tf.files import files_under
-from facedi_tf.scans import is_scan_file, tables
+from facedi_tf.scans import is_scan_file
+from facedi_tf.scans.tables import Table, read_table
 
 _ROLES = ("train", "gallery", "probe", "unused", "")
 _NOSE_COLUMNS = ("nose_x", "nose_y", "nose_z")
@@ -28,22 +32,29 @@ def listing(folder: Path) -> Corpus:
     ):
         raise FacediError(f"{garbled.path}: the file's name is not UTF-8; rename it")
     protocol = by_role("the roles in scans.csv, or else each person's first scan against their others")
-    return Corpus("folder", str(folder), _with_roles(records), {"default": protocol})
+    causes = {path: _cause(path, index) for path in files}
+    return Corpus("folder", str(folder), _with_roles(records), {"default": protocol}, folder=folder, files=causes)
 
 
-def read_list(path: Path, required: set[str]) -> list[dict[str, str]]:
-    """The rows of a CSV file that names scans, with paths and roles in one spelling."""
-    try:
-        rows = tables.read_rows(path, required)
-    except (ScanError, OSError) as error:
-        raise FacediError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    for row in rows:
-        if not row.get("path"):
-            raise FacediError(f"{path}: the row {list(row.values())} has no path")
-        row["path"], row["role"] = posixpath.normpath(row["path"].replace("\\", "/")), row.get("role", "").lower()
-        if row["role"] not in _ROLES:
-            raise FacediError(f"{path}: {row['path']} has role {row['role']!r}; use train, gallery, probe or unused")
-    return rows
+def _cause(path: Path, index: Path | None) -> str:
+    if path == index:
+        return SCAN_LIST
+    if not is_scan_file(path):
+        return "not a scan, by its name"
+    return "not listed in scans.csv" if index else "not in a person's folder"
+
+
+def roles_in(table: Table) -> list[str]:
+    roles = [role.lower() for role in table["role"]] if "role" in table else [""] * len(table)
+    for row, role in enumerate(roles):
+        if role not in _ROLES:
+            raise table.error(row, f"has the role {role!r}; use train, gallery, probe or unused")
+    return roles
+
+
+def plain_path(name: str) -> str:
+    """Windows and macOS ignore case, and macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def _unwrapped(folder: Path, files: list[Path]) -> Path:
@@ -63,30 +74,30 @@ def _found(root: Path, files: list[Path]) -> list[Record]:
 
 
 def _listed(root: Path, index: Path, files: list[Path]) -> list[Record]:
-    on_disk = {os.path.relpath(path, root).replace(os.sep, "/").lower(): path for path in files}
+    on_disk = {plain_path(os.path.relpath(path, root).replace(os.sep, "/")): path for path in files}
     records: dict[str, Record] = {}
     spellings: dict[str, str] = {}
-    for row in read_list(index, {"path"}):
-        path = root / row["path"]
-        path = path if path.exists() else on_disk.get(row["path"].lower(), path)
+    table = read_table(index, {"path"})
+    noses = np.column_stack([table.numbers(name) if name in table else [np.nan] * len(table) for name in _NOSE_COLUMNS])
+    for number, (row, role, nose) in enumerate(zip(table.rows(), roles_in(table), noses, strict=True)):
+        if not row["path"]:
+            raise table.error(number, "has no path")
+        name = posixpath.normpath(row["path"].replace("\\", "/"))
+        path = root / name if (root / name).exists() else on_disk.get(plain_path(name), root / name)
         key = os.path.relpath(path, root).replace(os.sep, "/")
         subject = row.get("subject") or key.rpartition("/")[0].partition("/")[0]
         if not subject or any(character < " " for character in subject):
-            raise FacediError(f"{index}: {key} needs a subject in plain text, from a subject column or its folder")
+            raise table.error(number, f"{key} needs a subject in plain text, from a subject column or its folder")
         if spellings.setdefault(subject.casefold(), subject) != subject:
-            raise FacediError(
-                f"{index}: subjects {subject!r} and {spellings[subject.casefold()]!r} differ only in case"
-            )
-        try:
-            cells = [row.get(column, "") for column in _NOSE_COLUMNS]
-            nose_tip = tuple(map(tables.number, cells)) if any(cells) else None
-        except ScanError as error:
-            raise FacediError(f"{index}: the nose tip of {key}: {error}") from None
+            raise table.error(number, f"subjects {subject!r} and {spellings[subject.casefold()]!r} differ only in case")
+        if np.isnan(nose).any() and not np.isnan(nose).all():
+            raise table.error(number, f"the nose tip of {key} needs all of {', '.join(_NOSE_COLUMNS)}")
+        nose_tip = None if np.isnan(nose).all() else tuple(nose.tolist())
         colour = root / row["colour"] if row.get("colour") else None
-        labels = (row.get("session", ""), row.get("variation", ""), row["role"])
+        labels = (row.get("session", ""), row.get("variation", ""), role)
         record = Record(key, subject, *labels, path=path, nose_tip=nose_tip, colour=colour)
         if records.setdefault(key, record) != record:
-            raise FacediError(f"{index}: {key} is listed twice, with different values")
+            raise table.error(number, f"{key} is listed twice, with different values")
     return sorted(records.values(), key=lambda record: record.key)
 
 

@@ -29,7 +29,7 @@ def listing(folder: Path) -> Corpus:
             lambda r: r.session == "Spring2004",
         ),
     }
-    return Corpus("frgc", f"FRGC v2 in {folder}", records, protocols, published={"people": 466, "scans": 4007})
+    return delivery.corpus("frgc", records, protocols, published={"people": 466, "scans": 4007})
 
 
 def _record(delivery: Delivery, match: re.Match[str], path: Path) -> Record:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from facedi_tf.corpora.corpus import Corpus, Delivery, Protocol, Record
+from facedi_tf.corpora.corpus import SCAN_LIST, Corpus, Delivery, Protocol, Record
 from facedi_tf.errors import FacediError
 
 _NEAR_GALLERY = "k1_box_xyz_depth.data"
@@ -22,7 +22,7 @@ def listing(folder: Path) -> Corpus:
     everyone = {record.subject for record in records}
     groups = {"": everyone, "_development": development, "_held_out": everyone - development}
     protocols = {part + group: _protocol(part, people) for group, people in groups.items() for part in ("near", "far")}
-    return Corpus("rap3df", f"RAP3DF in {folder}", records, protocols)
+    return delivery.corpus("rap3df", records, protocols)
 
 
 def _protocol(part: str, people: set[str]) -> Protocol:
@@ -46,11 +46,15 @@ def _far(delivery: Delivery) -> Iterator[Record]:
     index = delivery.named("database.json")
     if index is None:
         return
+    delivery.causes[index] = SCAN_LIST
     on_disk = {path.parts[-2:]: path for path in delivery.paths}
     try:
         for folder, frames in json.loads(index.read_bytes()).items():
-            # Folders with two `burned` frames seem to hold two people.
-            if not isinstance(frames, dict) or len(frames.get("burned") or []) > 1:
+            if not isinstance(frames, dict):
+                continue
+            if len(frames.get("burned") or []) > 1:
+                cause = "its folder has two `burned` frames, and may hold two people"
+                delivery.causes |= {path: cause for path in delivery.paths if path.parent.name == folder}
                 continue
             subject = _FIRST_IDS.get(folder, folder)
             for variation in _FAR_VARIATIONS:

@@ -25,9 +25,12 @@ class Size(NamedTuple):
 
 _KINECT = "structured_light"
 _SESSION = ("neutral", "smile", "grin", "open_mouth", "frown", "pout", "glasses")  # seven, as EURECOM enrols
+_PROBES = ("neutral", "smile", "frown", "glasses")
 SIZES = {
-    "demo": Size(120, 14, 24, _KINECT, _SESSION, ("neutral", "smile", "frown", "glasses")),
+    "demo": Size(120, 14, 24, _KINECT, _SESSION, _PROBES),
     "tiny": Size(4, 3, 3, _KINECT, ("neutral",), ("neutral", "smile")),
+    "small": Size(40, 4, 20, _KINECT, _SESSION[:3], _PROBES),
+    "few": Size(8, 10, 20, _KINECT, _SESSION[:3], _PROBES),
     "large": Size(1000, 14, 200, _KINECT, _SESSION, ("neutral", "smile", "frown", "hand")),
     "benchmark": Size(0, 0, 1000, "laser", ("neutral",), ("expression", "occluder")),
 }

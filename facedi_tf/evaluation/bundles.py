@@ -1,6 +1,7 @@
 """Running a bundle over a protocol, through the same `Recognizer` and scoring that users call."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from facedi_tf.corpora import Corpus, Split
 from facedi_tf.errors import ScanError
 from facedi_tf.evaluation import metrics
 from facedi_tf.evaluation.embedding import Answers, Embedded, degrees_turned, embed_split
-from facedi_tf.evaluation.leaks import refuse_trained_probes
+from facedi_tf.evaluation.leaks import learned_tested_people, refuse_trained_probes
 from facedi_tf.evaluation.results import Results
-from facedi_tf.evaluation.scores import Scores
+from facedi_tf.evaluation.scores import Trials
 from facedi_tf.recognition import Recognizer
 from facedi_tf.recognition.scoring import Observation
 from facedi_tf.recognition.scoring.evidence import FORWARD
@@ -21,7 +22,7 @@ _SLIGHT_DEGREES = 30
 
 
 def evaluate_bundle(recognizer: Recognizer, corpus: Corpus, split: Split) -> Results:
-    return results_of(recognizer.bundle, embed_with(recognizer, corpus, split))
+    return results_of(recognizer.bundle, corpus, embed_with(recognizer, corpus, split))
 
 
 def embed_with(recognizer: Recognizer, corpus: Corpus, split: Split) -> Embedded:
@@ -40,7 +41,7 @@ def embed_with(recognizer: Recognizer, corpus: Corpus, split: Split) -> Embedded
     return embed_split(frame, corpus, split)
 
 
-def results_of(bundle: Bundle, embedded: Embedded) -> Results:
+def results_of(bundle: Bundle, corpus: Corpus, embedded: Embedded) -> Results:
     split, calibration = embedded.split, bundle.calibration
     results = Results(
         failures=dict(embedded.failures),
@@ -48,24 +49,34 @@ def results_of(bundle: Bundle, embedded: Embedded) -> Results:
         angles={key: degrees_turned(frame.view) for key, frame in embedded.frames.items() if frame.view is not FORWARD},
         fingerprint=bundle.fingerprint,
     )
-    answers = calibration and embedded.answers(calibration)
-    scores = results.methods[bundle.kind] = answers.scores if answers and split.sets else embedded.cosines()
-    if calibration and answers:
-        rates = _named(answers)
+    results.citations = ["cardia_thesis" if bundle.kind == "thesis" else "ict_facekit"]
+    answers = embedded.answers(calibration) if calibration and not split.pairs else None
+    if answers and split.sets:  # a gallery adapts its scores to its people
+        scores: Trials = replace(answers.scores, saw_gallery=True)
+    else:
+        scores = replace(embedded.scores(), saw_gallery=learned_tested_people(bundle, corpus, split))
+    results.methods[bundle.kind] = scores
+    if calibration:
+        rates = _named(answers) if answers else {}
         if not split.sets:
-            angles = np.array([results.angles.get(record.key, np.nan) for record in split.probes])
-            rates = _verified(scores, angles, calibration) | rates
+            rates = _verified(scores, _angles(split, results.angles), calibration) | rates
             results.thresholds[bundle.kind] = calibration.threshold
         results.facts["at_the_bundles_threshold"] = rates
     return results
 
 
-def _verified(scores: Scores, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
+def _angles(split: Split, by_key: dict[str, float]) -> np.ndarray:
+    """Of each row's probe, or of the more turned scan in each listed pair."""
+    angles = np.array([by_key.get(record.key, np.nan) for record in split.probes], np.float32)
+    return np.maximum(angles[split.pairs.first], angles[split.pairs.second]) if split.pairs else angles[:, None]
+
+
+def _verified(scores: Trials, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
     accepted = scores.matrix >= calibration.threshold
     return {"threshold": calibration.threshold} | _shares(
         false_match_rate=accepted[scores.is_impostor],
         true_accept_rate=accepted[scores.same],
-        true_accept_rate_within_30_degrees=accepted[scores.same & (angles < _SLIGHT_DEGREES)[:, None]],
+        true_accept_rate_within_30_degrees=accepted[scores.same & (angles < _SLIGHT_DEGREES)],
     )
 
 

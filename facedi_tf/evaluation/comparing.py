@@ -1,6 +1,6 @@
 """Any methods on one dataset and protocol, in one report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,16 +30,21 @@ def compare(
     *,
     output: str | Path = "runs/compare",
     dataset: str = "folder",
-    protocol: str | None = None,
+    protocol: str | Path | None = None,
+    saw_gallery: Collection[str] = (),
     face_model: str = "procedural",
 ) -> dict[str, Any]:
     """Writes one report to `output`, and returns the content of its report.json.
 
     A method is a function from a `Scan` to a vector; a `Recognizer`; or the path of a bundle, of a finished run,
     or of a file of embeddings or scores. A function that cannot use a scan raises `ScanError` or returns None.
+    `saw_gallery` names the functions and files whose method learned from the tested people.
     """
     if not isinstance(methods, Mapping) or not methods:
         raise FacediError('compare takes methods by name, as in {"mine": scan_to_vector, "shipped": "pretrained"}')
+    saw_gallery = {saw_gallery} if isinstance(saw_gallery, str) else set(saw_gallery)
+    if unknown := saw_gallery - methods.keys():
+        raise FacediError(f"no method is named {min(unknown)!r}, so it cannot have seen the gallery")
     output = Path(output).expanduser()
     if (output / "bundle").exists() or output.resolve() in [_run_and_pick(m)[0].resolve() for m in _paths(methods)]:
         raise FacediError(f"{output}: holds a run, whose report would be lost; choose another output")
@@ -51,8 +56,8 @@ def compare(
 
     results = Results()
     for name in methods:
-        _merge(results, str(name), measured[name])
-    results.angles = results.angles or ({} if split.sets else angles_of(corpus, split.probes))
+        _merge(results, str(name), measured[name], name in saw_gallery)
+    results.angles = results.angles or ({} if split.sets or split.pairs else angles_of(corpus, split.probes))
     return write_report(output, corpus, split, results)
 
 
@@ -69,7 +74,7 @@ def _measure(name: str, method: Method, corpus: Corpus, split: Split) -> Results
         raise FacediError(f"{name!r} must be a function, a Recognizer or a path, got {type(method).__name__}")
     path, pick = _run_and_pick(method)
     if path.suffix.lower() in handed_in.SUFFIXES and not path.is_dir():
-        return replace(handed_in.read_results(path, corpus, split), facts={"file": str(path)})
+        return handed_in.read_results(path, corpus, split)
     bundled = fingerprint_in(path / "bundle")
     saved = Results.load(path, split.digest(corpus))
     if saved and (pick or bundled is None or saved.fingerprint == bundled):
@@ -106,18 +111,19 @@ def _of_function(name: str, function: Callable[[Scan], Any], corpus: Corpus, spl
         return found
 
     embedded = embed_split(frame, corpus, split, threads=1)  # it may not be safe on threads
-    return Results({name: embedded.cosines()}, embedded.failures, facts={"milliseconds_a_scan": embedded.milliseconds})
+    return Results({name: embedded.scores()}, embedded.failures, facts={"milliseconds_a_scan": embedded.milliseconds})
 
 
-def _merge(results: Results, name: str, measured: Results) -> None:
+def _merge(results: Results, name: str, measured: Results, saw_gallery: bool) -> None:
     for method, scores in measured.methods.items():
         label = name if len(measured.methods) == 1 else f"{name}: {method}"
         if label in results.methods:
             raise FacediError(f"two methods are named {label!r}")
-        results.methods[label] = scores
+        results.methods[label] = replace(scores, saw_gallery=True) if saw_gallery else scores
         if method in measured.thresholds:
             results.thresholds[label] = measured.thresholds[method]
     for key, cause in measured.failures.items():
         results.failures[key] = f"{results.failures.get(key, cause)} [{name}]"
     results.facts[name] = measured.facts
+    results.citations += measured.citations
     results.angles = measured.angles | results.angles

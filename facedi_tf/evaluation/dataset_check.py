@@ -1,6 +1,7 @@
 """Reading a whole dataset to see whether it is what its reader expects."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from facedi_tf.corpora import Corpus, Record, select
 from facedi_tf.corpora.corpus import NOSE_TIP, distance_to, unreadable
+from facedi_tf.corpora.inventory import Inventory, inventory
 from facedi_tf.corpora.marks import Marks, scan_mark
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.embedding import in_parallel
@@ -15,6 +17,7 @@ from facedi_tf.recognition import Face
 from facedi_tf.recognition.runners.thesis import locate
 from facedi_tf.scans import Scan
 
+_MOST_NAMED_FILES = 10  # for each cause
 _MOST_NOSE_GAP_MM = 25
 _SAMPLED_POINTS, _SAME_POINT_MM = 4, 0.1
 _FACE_CENTRE, _FACE_RADIUS_MM = np.array([0, 0, -50]), 135  # in the head frame
@@ -44,11 +47,12 @@ def check(corpus: Corpus) -> dict[str, Any]:
         except FacediError:
             facts[f"protocol {name}"] = "too few scans"
 
-    findings, seen = [], Marks()
+    findings, seen, failed = [], Marks(), set()
     outcomes = in_parallel(lambda record: _examine(corpus, record), corpus.records, "reading")
     for record, outcome in zip(corpus.records, outcomes, strict=True):
         if isinstance(outcome, ScanError):
             problems.append(unreadable(record, outcome))
+            failed.add(record.key)
         else:
             findings.append(outcome)
             problems += outcome.problems
@@ -61,7 +65,18 @@ def check(corpus: Corpus) -> dict[str, Any]:
     for name in ("units", "axes"):
         counts = Counter(getattr(finding, name) for finding in findings)
         facts[name] = ", ".join(f"{value} ({count} scans)" for value, count in counts.most_common())
-    return {"facts": facts, "problems": problems}
+    return {"facts": facts, "files": inventory(corpus, failed), "problems": problems}
+
+
+def file_lines(files: Inventory) -> Iterator[str]:
+    if used := files["used"]:
+        kinds = ", ".join(f"{kind} ({len(names)})" for kind, names in used.items())
+        yield f"files used: {sum(map(len, used.values()))}: {kinds}"
+    for cause, names in files["passed_over"].items():
+        yield f"files passed over, {cause}: {len(names)}"
+        yield from (f"  {name}" for name in names[:_MOST_NAMED_FILES])
+        if len(names) > _MOST_NAMED_FILES:
+            yield "  (--json lists the rest)"
 
 
 def _face_in(scan: Scan) -> Face:

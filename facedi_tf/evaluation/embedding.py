@@ -14,10 +14,12 @@ from facedi_tf.bundles import Calibration
 from facedi_tf.corpora import Corpus, Record, Split
 from facedi_tf.corpora.corpus import unreadable
 from facedi_tf.errors import FacediError, ScanError
-from facedi_tf.evaluation.scores import Scores
+from facedi_tf.evaluation.scores import Scores, Trials
 from facedi_tf.recognition.runners.thesis import locate
 from facedi_tf.recognition.scoring import Evidence, Observation, match_all
 from facedi_tf.scans import Scan
+
+_NUMBERS_AT_ONCE = 1 << 16  # so that gathered vectors stay in the processor's cache
 
 
 def in_parallel[Item, Outcome](
@@ -57,6 +59,16 @@ class Embedded:
         """With a row of NaN for a scan that failed."""
         missing = np.full_like(next(iter(self.frames.values())).embedding, np.nan)
         return np.array([self.frames[r.key].embedding if r.key in self.frames else missing for r in records])
+
+    def scores(self) -> Trials:
+        """Of the protocol's pairs if it lists them, or else of all probes against the whole gallery."""
+        if not (pairs := self.split.pairs):
+            return self.cosines()
+        vectors, cosines = self.vectors(self.split.probes), np.empty(len(pairs.first), np.float32)
+        step = _NUMBERS_AT_ONCE // vectors.shape[1] + 1
+        for rows in (slice(start, start + step) for start in range(0, len(cosines), step)):
+            cosines[rows] = np.vecdot(vectors[pairs.first[rows]], vectors[pairs.second[rows]])
+        return Trials.listed(np.nan_to_num(cosines, copy=False, nan=-np.inf), self.split)
 
     def cosines(self) -> Scores:
         """Scan against scan; or, in a protocol of sets, fused frames against each person's fused scans."""

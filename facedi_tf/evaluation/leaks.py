@@ -26,13 +26,25 @@ def refuse_trained_probes(bundle: Bundle, corpus: Corpus, split: Split) -> None:
 
 def refuse_trained_people(bundle: Bundle, corpus: Corpus, split: Split) -> None:
     """A model keeps the people that it learned far apart, so a threshold set on them lets strangers in."""
-    people = {record.subject for record in split.gallery + split.probes}
-    if trained := _trained(bundle, corpus, [record for record in corpus.records if record.subject in people]):
+    if trained := _trained(bundle, corpus, _of_tested_people(corpus, split)):
         count = len({record.subject for record in trained})
         raise FacediError(
             f"{_name(trained[0])}: trained this model, so its person cannot set the threshold ({count} such people); "
             f"calibrate on other people{_advice(bundle)}"
         )
+
+
+def learned_tested_people(bundle: Bundle, corpus: Corpus, split: Split) -> bool:
+    """By any scan of theirs that is no probe; or, in a classifier without marks, by the names in its head."""
+    if not bundle.trained_on:
+        return bool({*(bundle.settings.get("people") or ())} & {r.subject for r in split.gallery + split.probes})
+    probes = {record.key for record in split.probes}
+    return bool(_trained(bundle, corpus, [r for r in _of_tested_people(corpus, split) if r.key not in probes]))
+
+
+def _of_tested_people(corpus: Corpus, split: Split) -> list[Record]:
+    people = {record.subject for record in split.gallery + split.probes}
+    return [record for record in corpus.records if record.subject in people]
 
 
 def _trained(bundle: Bundle, corpus: Corpus, records: Sequence[Record]) -> list[Record]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facedi_tf.evaluation.scores import Scores
+from facedi_tf.evaluation.scores import Scores, Trials
 
 RANKS = (1, 2, 3, 5, 10)
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001)
@@ -17,6 +17,14 @@ class Roc(NamedTuple):
     thresholds: np.ndarray
     false_accepts: np.ndarray
     true_accepts: np.ndarray
+
+
+class Searches(NamedTuple):
+    """In NIST's terms, a probe is mated if its person is in the gallery."""
+
+    best: np.ndarray  # the top score; -inf for a mated probe whose own person is not first
+    is_mated: np.ndarray
+    is_non_mated: np.ndarray  # a failed scan is neither accepted nor credited as rejected
 
 
 def ranks(scores: Scores) -> np.ndarray:
@@ -62,12 +70,15 @@ def true_accept_rate(curve: Roc, false_accept_rate: float) -> np.ndarray:
     return np.where(curve.false_accepts <= false_accept_rate + 1e-12, curve.true_accepts, 0).max(-1)
 
 
-def open_set_curve(scores: Scores) -> Roc | None:
-    """Right names against strangers who are named, if any probes are strangers."""
+def searches(scores: Scores) -> Searches:
     rank, best = ranks(scores), scores.matrix.max(1)
-    stranger = np.isnan(rank)
-    seen = stranger & (best > -np.inf)
-    return roc(np.where(rank == 1, best, -np.inf)[~stranger], best[seen]) if stranger.any() else None
+    return Searches(np.where(rank > 1, -np.inf, best), ~np.isnan(rank), np.isnan(rank) & (best > -np.inf))
+
+
+def open_set_curve(scores: Scores) -> Roc | None:
+    """Its false accepts are NIST's FPIR, and its true accepts are 1 - FNIR at rank 1. None in a closed set."""
+    best, is_mated, is_non_mated = searches(scores)
+    return roc(best[is_mated], best[is_non_mated]) if is_non_mated.any() else None
 
 
 def supports(rate: float, negatives: int) -> bool:
@@ -75,18 +86,27 @@ def supports(rate: float, negatives: int) -> bool:
     return negatives * rate >= 3 - 1e-9
 
 
-def summary(scores: Scores) -> dict[str, Any]:
-    """A figure that the data cannot support is None."""
-    curve, matches = roc(scores.genuine, scores.impostor), cmc(scores)
-    pairs = {"genuine_pairs": int(scores.same.sum()), "impostor_pairs": int(scores.is_impostor.sum())}
+def summary(scores: Trials) -> dict[str, Any]:
+    """A figure that the data or the method cannot support is None. A pair list has no ranks."""
+    return (_identification(scores) if isinstance(scores, Scores) else {}) | _verification(scores.verification)
 
-    def rates_on(curve: Roc, name: str, rates: tuple[float, ...], negatives: int) -> dict[str, float | None]:
-        return {f"{name}_{r}": float(true_accept_rate(curve, r)) if supports(r, negatives) else None for r in rates}
 
+def _identification(scores: Scores) -> dict[str, Any]:
+    matches = cmc(scores)
     figures: dict[str, Any] = {f"rank_{rank}": float(matches[min(rank, len(matches)) - 1]) for rank in RANKS}
-    figures["eer"] = float(equal_error_rate(curve)) if pairs["impostor_pairs"] else None
-    figures |= rates_on(curve, "tar_at_far", FALSE_ACCEPT_RATES, pairs["impostor_pairs"])
-    if open_set := open_set_curve(scores):
-        strangers = np.isnan(ranks(scores)) & scores.is_impostor.any(1)
-        figures |= rates_on(open_set, "open_set_rate_at", OPEN_SET_RATES, int(strangers.sum()))
-    return figures | pairs
+    if curve := open_set_curve(scores):
+        figures["non_mated_probes"] = count = int(searches(scores).is_non_mated.sum())
+        for rate in OPEN_SET_RATES:
+            figures[f"fnir_at_fpir_{rate}"] = (
+                float(1 - true_accept_rate(curve, rate)) if supports(rate, count) else None
+            )
+    return figures
+
+
+def _verification(pairs: Trials | None) -> dict[str, Any]:
+    genuine, impostor = (pairs.genuine, pairs.impostor) if pairs else (np.empty(0), np.empty(0))
+    curve = roc(genuine, impostor)
+    figures = {"eer": float(equal_error_rate(curve)) if len(impostor) else None}
+    for rate in FALSE_ACCEPT_RATES:
+        figures[f"tar_at_far_{rate}"] = float(true_accept_rate(curve, rate)) if supports(rate, len(impostor)) else None
+    return figures | {"genuine_pairs": len(genuine), "impostor_pairs": len(impostor)}

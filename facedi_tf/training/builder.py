@@ -9,6 +9,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import shuffle
 
 from facedi_tf.corpora import Corpus, open_corpus
+from facedi_tf.corpora.citations import REFERENCES
 from facedi_tf.preprocessing import Preprocessing
 from facedi_tf.training.examples import ARRAYS, TEXT, make_example
 
@@ -27,7 +28,6 @@ class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
 
     VERSION = tfds.core.Version("1.0.0")
     HOMEPAGE: str | None = None
-    CITATION: str | None = None
 
     def __init__(self, *, use_beam: bool = False, preprocessing: Preprocessing | None = None, **kwargs: Any) -> None:
         self._use_beam, self._preprocessing = use_beam, preprocessing
@@ -55,7 +55,7 @@ class ScanBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
             description=self.__doc__,
             features=tfds.features.FeaturesDict(features),
             homepage=self.HOMEPAGE,
-            citation=self.CITATION,
+            citation=REFERENCES.get(self.name),
         )
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:

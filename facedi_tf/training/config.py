@@ -26,7 +26,7 @@ class Takes:
 
 _CABNET_RECIPES = ("quick", "thesis", "shipped")
 _CABNET_FLAGS = (
-    *("init", "seed", "epochs", "fine_tune_epochs", "rendered_people"),
+    *("init", "seed", "epochs", "fine_tune_epochs", "batch_size", "bfloat16", "rendered_people"),
     *("descriptors", "own_descriptors", "network", "stretch", "correct_pose"),
 )
 MODELS = {
@@ -51,6 +51,7 @@ class Config:
     eval_dataset: str | None = None
     eval_manual_dir: Path | None = None
     protocol: str | None = None
+    folds: int | None = None
     face_model: str = "procedural"
     cache_dir: Path | None = None
     beam_options: tuple[str, ...] = ()
@@ -59,6 +60,8 @@ class Config:
     seed: int = 0
     epochs: int | None = None
     fine_tune_epochs: int | None = None
+    batch_size: int | None = None
+    bfloat16: bool = False
     rendered_people: int | None = None
     descriptors: tuple[str, ...] | None = None
     own_descriptors: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
@@ -111,6 +114,12 @@ class Config:
             (min(self.epochs or 0, self.seed) < 0, "--epochs and --seed cannot be negative"),
             (self.fine_tune_epochs is not None and self.fine_tune_epochs < 1, "--fine_tune_epochs must be at least 1"),
             (self.fine_tune_epochs and not fine_tunes, "this run has no fine-tuning, so it has no --fine_tune_epochs"),
+            (self.folds is not None and self.folds < 2, "--folds must be at least 2"),
+            (self.batch_size is not None and self.batch_size < 2, "--batch_size must be at least 2"),
+            (
+                self.bfloat16 and (self.recipe != "thesis" or self.network),
+                "--bfloat16 is for the thesis recipe's networks",
+            ),
             (self.rendered_people is not None and self.rendered_people < 10, "--rendered_people must be at least 10"),
             (self.rendered_people and self.recipe == "thesis", "--recipe=thesis does not use --rendered_people"),
             (self.model == "svm" and not classifies, "--model=svm needs --mode=classification"),

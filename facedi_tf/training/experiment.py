@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from natsort import natsorted
+
 from facedi_tf.bundles import Bundle
 from facedi_tf.corpora import Record, Split, open_corpus, select
 from facedi_tf.corpora.marks import Marks
+from facedi_tf.corpora.protocols import checked
 from facedi_tf.errors import FacediError
-from facedi_tf.evaluation.leaks import refuse_trained_probes
+from facedi_tf.evaluation.leaks import learned_tested_people, refuse_trained_probes
 from facedi_tf.training.cabnet.recipe import Recipe, recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.data import Dataset
@@ -27,6 +30,14 @@ class Experiment:
     def training_people(self) -> list[str]:
         return sorted({record.subject for record in self.training})
 
+    def pretrains_on_tested_people(self) -> bool:
+        """Whether the networks know any of them before they meet the gallery."""
+        corpus, tested = self.test_data.corpus, self.split.gallery + self.split.probes
+        shares_names = _shares_people(self.training_data, self.test_data)
+        if shares_names and {record.subject for record in tested} & set(self.training_people):
+            return True
+        return bool(self.start and learned_tested_people(self.start, corpus, self.split))
+
     def trained_on(self) -> tuple[str, ...]:
         """The marks of every scan that the finished model has learned from."""
         gallery = self.split.gallery if self.config.mode == "classification" else []
@@ -34,8 +45,28 @@ class Experiment:
         return tuple(dict.fromkeys([*(self.start.trained_on if self.start else ()), *marks]))
 
 
-def plan_experiment(config: Config) -> Experiment:
-    """No probe is ever trained on, and in feature extraction no tested person is."""
+def folds_of(config: Config) -> list[set[str]]:
+    """The people whom each fold tests, by --folds or the protocol's `fold` column. Most runs have none."""
+    folder = config.eval_manual_dir if config.eval_dataset else config.manual_dir
+    split = select(open_corpus(config.eval_dataset or config.dataset, folder, config.face_model), config.protocol)
+    if split.pairs:
+        raise FacediError(f"{split.name}: training needs a gallery; test the finished run on pairs with facedi compare")
+    if not (split.folds or config.folds):
+        return []
+    if config.eval_dataset:
+        raise FacediError("in folds, the other folds' people train; give one dataset, and no --eval_dataset")
+    if split.folds and config.folds:
+        raise FacediError(f"{split.name}: has a fold column, so leave out --folds")
+    people = split.people + sorted({record.subject for record in split.probes} - set(split.people))
+    fold_of = {person: place % config.folds for place, person in enumerate(people)} if config.folds else split.folds
+    folds = [{p for p in people if fold_of[p] == fold} for fold in natsorted({fold_of[p] for p in people})]
+    if len(folds) < 2 or min(len(fold & set(split.people)) for fold in folds) < 2:
+        raise FacediError(f"needs two folds or more, each with two of the gallery's {len(split.people)} people")
+    return folds
+
+
+def plan_experiment(config: Config, fold: set[str] | None = None) -> Experiment:
+    """No probe is ever trained on. In feature extraction no tested person is, unless a protocol file says so."""
     recipe = recipe_for(config) if config.model.startswith("cabnet") else None
     start = recipe.start if recipe else Bundle.load(config.init) if config.init else None
     preprocessing = recipe.preprocessing if recipe else None
@@ -47,10 +78,18 @@ def plan_experiment(config: Config) -> Experiment:
     if config.eval_dataset:
         test_data = dataset(config.eval_dataset, config.eval_manual_dir)
     split = select(test_data.corpus, config.protocol)
-    training = _set_aside(config, training_data, test_data, split) if _learns_from_scans(config, recipe) else []
-
-    if _uses_shipped_as_they_are(config, recipe):
+    if split.training and config.eval_dataset:
+        raise FacediError(f"{split.name}: has train rows, but with --eval_dataset it is --dataset that trains")
+    training = split.training or _set_aside(config, training_data, test_data, split)
+    if not split.training and _uses_shipped_as_they_are(config, recipe):
         training = [record for record in training if record.role == "train"]
+    if fold:
+        training = [record for record in training + split.gallery + split.probes if record.subject not in fold]
+        split = checked(test_data.corpus, replace(split.only(fold), training=[], folds={}))
+    if not _learns_from_scans(config, recipe):
+        note = "This run learns from no scans but the gallery's, so those set aside for training were not used."
+        split = replace(split, notes=(*split.notes, note)) if split.training or fold else split
+        training = []
     if not training and _needs_scans(config, recipe):
         if config.mode == "feature_extraction":
             training_data, (split, training) = test_data, _halved(split)
@@ -88,8 +127,7 @@ def _set_aside(config: Config, training_data: Dataset, test_data: Dataset, split
     records = [record for record in training_data.corpus.records if record.role != "unused"]
     marked = [record for record in records if record.role == "train"]
     tested = split.gallery + split.probes
-    same_source = training_data.corpus.name.split("/")[0] == test_data.corpus.name.split("/")[0] != "folder"
-    if not same_source and not _files(records) & _files(tested):
+    if not _shares_people(training_data, test_data):
         return marked or records
     if config.mode == "classification":
         probes, files = {record.key for record in split.probes}, _files(split.probes)
@@ -97,6 +135,13 @@ def _set_aside(config: Config, training_data: Dataset, test_data: Dataset, split
     people, files = {record.subject for record in tested}, _files(tested)
     others = [record for record in marked or records if record.subject not in people and not _files([record]) & files]
     return others if len({record.subject for record in others}) >= 2 else []
+
+
+def _shares_people(training_data: Dataset, test_data: Dataset) -> bool:
+    """Whether a subject's name means one person in both."""
+    first, second = training_data.corpus, test_data.corpus
+    same_source = first.name.split("/")[0] == second.name.split("/")[0] != "folder"
+    return same_source or bool(_files(first.records) & _files(second.records))
 
 
 def _files(records: list[Record]) -> set[Path]:

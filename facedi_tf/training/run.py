@@ -8,8 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays
+from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.bundles import evaluate_bundle
-from facedi_tf.evaluation.report import Results, write_report
+from facedi_tf.evaluation.report import Results, write_report, write_summary
+from facedi_tf.evaluation.results import SAVED
 from facedi_tf.exporting.bundling import bundle_of
 from facedi_tf.exporting.quantize import quantize
 from facedi_tf.models import weights
@@ -20,14 +22,26 @@ from facedi_tf.training import cluster
 from facedi_tf.training.cabnet.run import CabnetRun
 from facedi_tf.training.compact.stages import train_compact
 from facedi_tf.training.config import Config
-from facedi_tf.training.experiment import Experiment, plan_experiment
+from facedi_tf.training.experiment import Experiment, folds_of, plan_experiment
 from facedi_tf.training.svm import run_svm
 
 
 def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, Any] | None:
     """Returns the report; None on workers other than the chief."""
-    start, strategy = time.perf_counter(), cluster.strategy()
-    experiment = plan_experiment(config)
+    strategy, folds = cluster.strategy(), folds_of(config)
+    if not folds:
+        return _run(config, None, strategy, with_bundle)
+    if (config.output_dir / SAVED).exists():
+        raise FacediError(f"{config.output_dir}: holds a run without folds; choose another --output_dir")
+    reports = []
+    for number, fold in enumerate(folds, 1):
+        own = replace(config, output_dir=config.output_dir / f"fold_{number}", cache_dir=config.cache)
+        reports.append(_run(own, fold, strategy, with_bundle) or {})
+    return write_summary(config.output_dir, reports) if cluster.is_chief() else None
+
+
+def _run(config: Config, fold: set[str] | None, strategy: Any, with_bundle: bool) -> dict[str, Any] | None:
+    start, experiment = time.perf_counter(), plan_experiment(config, fold)
     config.output_dir.mkdir(parents=True, exist_ok=True)
     config.make_cache()
 
@@ -52,6 +66,9 @@ def train_and_evaluate(config: Config, with_bundle: bool = True) -> dict[str, An
             tested = evaluate_bundle(Recognizer(bundle), corpus, split)
             results.methods, results.angles = tested.methods | results.methods, tested.angles
             results.failures, results.facts = results.failures | tested.failures, tested.facts | results.facts
+            results.citations += tested.citations
+    if experiment.training:
+        results.citations += experiment.training_data.corpus.citations
     results.angles = results.angles or experiment.test_data.angles(split.probes)
     if experiment.copies:
         count, first = len(experiment.copies), experiment.copies[0]

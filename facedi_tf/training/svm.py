@@ -53,8 +53,8 @@ def run_svm(experiment: Experiment) -> Results:
     probes = _features(experiment, split.probes, sum(sizes.values()), 1)
     vectors, labels = gallery.for_training(split.people)
 
-    results = Results(failures=gallery.failures | probes.failures)
-    megabytes, milliseconds = {}, {}
+    results = Results(failures=gallery.failures | probes.failures, citations=["cardia_marana"])
+    alone, megabytes, milliseconds = {}, {}, {}
     for name, stop in tqdm(zip(sizes, np.cumsum(list(sizes.values())), strict=True), "SVMs", len(sizes), unit="SVM"):
         columns = slice(stop - sizes[name], stop)
         svm = CalibratedClassifierCV(SVC(C=RECIPE.penalty, gamma=RECIPE.gamma), cv=RECIPE.folds, ensemble=False)
@@ -64,11 +64,9 @@ def run_svm(experiment: Experiment) -> Results:
         matrix[~probes.usable] = -np.inf
         milliseconds[name] = 1000 * (time.perf_counter() - start) / len(matrix)
         megabytes[name] = len(pickle.dumps(model)) / 1e6
-        results.methods[name] = Scores(matrix, np.array(probes.subjects), np.array(split.people))
-    fused = {
-        " + ".join(names): weighted_sum([results.methods[n] for n in names], w) for names, w in RECIPE.fusions.items()
-    }
-    results.methods = fused | results.methods
+        alone[name] = Scores.of_classifier(matrix, split)
+    fused = {" + ".join(names): weighted_sum([alone[n] for n in names], w) for names, w in RECIPE.fusions.items()}
+    results.methods = {**fused, **alone}
     results.facts["pose_correction"] = bool(experiment.config.correct_pose)
     results.facts |= {"svm_megabytes": megabytes, "svm_milliseconds_a_probe": milliseconds}
     return results

@@ -11,7 +11,7 @@ from facedi_tf.descriptors import CHANNELS
 from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.report import write_report
-from facedi_tf.evaluation.report.tables import Figure, Table, write_table
+from facedi_tf.evaluation.report.tables import Figure, Row, Table, write_table
 from facedi_tf.recognition import Recognizer
 from facedi_tf.training import svm
 from facedi_tf.training.cabnet.methods import method_names
@@ -135,7 +135,7 @@ def _for_a_paper(table: Json) -> Table:
     for row in table["rows"]:
         for suffix, figures in (("", row["measured"]), (", published", row["published"])):
             if figures:
-                rows.append((row["label"] + suffix, [Figure(figure and figure / 100) for figure in figures]))
+                rows.append(Row(row["label"] + suffix, [Figure(figure and figure / 100) for figure in figures]))
     return Table(table["title"], "Method", table["columns"], rows)
 
 

@@ -32,11 +32,11 @@ class Miss(NamedTuple):
 def conditions(split: Split, results: Results) -> dict[str, dict[str, dict[str, Any]]]:
     """For each kind of condition that varies, each group's probes of enrolled people, and how many were right."""
     probes = [frames[0] for frames in split.probe_sets.values()]
-    labels = {"session": [record.session for record in probes]}
+    labels = {"session": [split.label(record, "session") for record in probes]}
     if not split.sets:
         poses = [_pose(results.angles.get(record.key)) for record in probes] if results.angles else []
-        labels = {"pose": poses, "variation": [record.variation for record in probes]} | labels
-    ranks = {name: metrics.ranks(scores) for name, scores in results.methods.items()}
+        labels = {"pose": poses, "variation": [split.label(record, "variation") for record in probes]} | labels
+    ranks = {name: metrics.ranks(scores) for name, scores in results.methods.items() if isinstance(scores, Scores)}
     is_enrolled, pose_order = ~np.isnan(next(iter(ranks.values()))), [*_POSES.values(), _NO_POSE]
     kinds = {}
     for kind, values in labels.items():

@@ -14,7 +14,9 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from facedi_tf.evaluation import metrics
+from facedi_tf.evaluation.report.content import SAW, saw
 from facedi_tf.evaluation.results import Results
+from facedi_tf.evaluation.scores import Scores, Trials
 
 _MOST_RANKS = 30
 _MOST_CURVES = 7  # in one panel; the other methods stand behind them in grey
@@ -50,16 +52,31 @@ class Chart(NamedTuple):
 
 
 def charts_of(results: Results) -> Iterator[Chart]:
-    rocs = {name: metrics.roc(scores.genuine, scores.impostor) for name, scores in results.methods.items()}
-    rates = {name: _thinned(curve) for name, curve in rocs.items()}
-    cmcs = {name: 100 * metrics.cmc(scores)[:_MOST_RANKS] for name, scores in results.methods.items()}
+    """Methods share a panel only if they saw the same. A classifier's pairs are its embedding's."""
+    kinds = {name: SAW[saw(scores)] for name, scores in results.methods.items()}
+    searched = {name: scores for name, scores in results.methods.items() if isinstance(scores, Scores)}
+    verified = {name: pairs for name, scores in results.methods.items() if (pairs := scores.verification)}
+    rates = {name: _thinned(metrics.roc(pairs.genuine, pairs.impostor)) for name, pairs in verified.items()}
+    open_sets = {name: _thinned(curve) for name, s in searched.items() if (curve := metrics.open_set_curve(s))}
+    cmcs = {name: 100 * metrics.cmc(scores)[:_MOST_RANKS] for name, scores in searched.items()}
+
     cmc = {name: (np.arange(1, len(matches) + 1), matches) for name, matches in cmcs.items()}
-    roc = {name: (np.where(false > 0, 100 * false, np.nan), 100 * true) for name, (false, true) in rates.items()}
+    open_set = {name: (_on_log_axis(false), 100 * (1 - true)) for name, (false, true) in open_sets.items()}
+    roc = {name: (_on_log_axis(false), 100 * true) for name, (false, true) in rates.items()}
     det = {name: (_deviates(false), _deviates(1 - true)) for name, (false, true) in rates.items()}
-    yield _chart("cmc", "CMC", partial(_curves, cmc, _cmc_axes))
-    yield _chart("roc", "ROC", partial(_curves, roc, _roc_axes))
-    yield _chart("det", "DET", partial(_curves, det, _det_axes))
-    yield _chart("distributions", "Score distributions", partial(_panels, list(rocs), partial(_histogram, results)))
+    for name, title, curves, dress in (
+        ("cmc", "CMC", cmc, _cmc_axes),
+        ("open_set", "Open-set identification", open_set, _open_set_axes),
+        ("roc", "ROC", roc, _roc_axes),
+        ("det", "DET", det, _det_axes),
+    ):
+        if curves:
+            yield _chart(name, title, partial(_curves, curves, kinds, dress))
+    if verified:
+        draw = partial(
+            _panels, sorted(verified, key=kinds.__getitem__), partial(_histogram, verified, results.thresholds)
+        )
+        yield _chart("distributions", "Score distributions", draw)
     if results.histories:
         draw = partial(_panels, list(results.histories), partial(_learning, results.histories))
         yield _chart("learning", "Learning curves", draw)
@@ -82,6 +99,10 @@ def _thinned(curve: metrics.Roc) -> Curve:
     return curve.false_accepts[kept], curve.true_accepts[kept]
 
 
+def _on_log_axis(rates: np.ndarray) -> np.ndarray:
+    return np.where(rates > 0, 100 * rates, np.nan)
+
+
 def _deviates(rates: np.ndarray) -> np.ndarray:
     return ndtri(rates.clip(1e-7, 1 - 1e-7))
 
@@ -96,28 +117,29 @@ def _grid(panels: int, columns: int, width: float, height: float, margins: tuple
     return [figure.add_axes(tuple(box / size)) for box in boxes]
 
 
-def _curves(curves: dict[str, Curve], dress: Callable[[Axes], None]) -> Figure:
-    groups = [
-        group.tolist() for group in np.array_split(np.array(list(curves), object), -(-len(curves) // _MOST_CURVES))
-    ]
+def _curves(curves: dict[str, Curve], kinds: dict[str, str], dress: Callable[[Axes], None]) -> Figure:
+    groups = []
+    for kind in dict.fromkeys(kinds[name] for name in curves):
+        names = np.array([name for name in curves if kinds[name] == kind], object)
+        groups += [group.tolist() for group in np.array_split(names, -(-len(names) // _MOST_CURVES))]
     lines = max(sum(_wrapped(name, _LEGEND_CHARACTERS).count("\n") + 1 for name in group) for group in groups)
     below = 0.6 + _LINE_INCHES * lines
-    for axes, group in zip(
-        panels := _grid(len(groups), 3, _PANEL_INCHES, 2.7 + below, (0.6, below, 0.15, 0.1)), groups, strict=True
-    ):
-        for name in curves.keys() - set(group):
-            axes.plot(*curves[name], color="0.87", linewidth=0.7)
+    panels = _grid(len(groups), 3, _PANEL_INCHES, 2.9 + below, (0.6, below, 0.15, 0.3))
+    for axes, group in zip(panels, groups, strict=True):
+        if axes is not panels[0]:
+            axes.sharex(panels[0])
+            axes.sharey(panels[0])
+        for name in curves:
+            if name not in group and kinds[name] == kinds[group[0]]:
+                axes.plot(*curves[name], color="0.87", linewidth=0.7)
         handles = [
             axes.plot(*curves[name], color=colour, marker=marker, markersize=3.5, markevery=(0.02 * i, 0.15))[0]
             for i, (name, colour, marker) in enumerate(zip(group, _COLOURS, _MARKERS, strict=False))
         ]
-        # Before 3.10, matplotlib drops a label that starts with an underscore, so the names are set afterwards.
-        blanks = [" "] * len(group)
-        legend = axes.legend(
-            handles, blanks, loc="upper left", bbox_to_anchor=(-0.2, -0.16), fontsize=8, labelspacing=0.4
-        )
-        for text, name in zip(legend.get_texts(), group, strict=True):
-            text.set_text(_wrapped(name, _LEGEND_CHARACTERS))
+        labels = [_wrapped(name, _LEGEND_CHARACTERS) for name in group]
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(-0.2, -0.16), fontsize=8, labelspacing=0.4)
+        axes.set_title(kinds[group[0]], style="italic", fontsize=8.5)
+    for axes in panels:
         dress(axes)
     return panels[0].figure  # type: ignore[return-value]
 
@@ -125,6 +147,11 @@ def _curves(curves: dict[str, Curve], dress: Callable[[Axes], None]) -> Figure:
 def _cmc_axes(axes: Axes) -> None:
     axes.set(xlabel="Rank", ylabel="Identified (%)")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _open_set_axes(axes: Axes) -> None:
+    _roc_axes(axes)
+    axes.set(xlabel="Strangers named, FPIR (%)", ylabel="Enrolled people missed, FNIR (%)")
 
 
 def _roc_axes(axes: Axes) -> None:
@@ -155,8 +182,8 @@ def _panels(names: list[str], draw: Callable[[Axes, str], None]) -> Figure:
     return panels[0].figure  # type: ignore[return-value]
 
 
-def _histogram(results: Results, axes: Axes, name: str) -> None:
-    scores, threshold = results.methods[name], results.thresholds.get(name)
+def _histogram(methods: dict[str, Trials], thresholds: dict[str, float], axes: Axes, name: str) -> None:
+    scores, threshold = methods[name], thresholds.get(name)
     sides = {"impostor": scores.impostor, "genuine": scores.genuine[np.isfinite(scores.genuine)]}
     ends = [end for values in sides.values() if len(values) for end in (values.min(), values.max())] or [0]
     edges = np.histogram_bin_edges(np.array(ends, float), 40)

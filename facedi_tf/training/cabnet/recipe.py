@@ -32,6 +32,7 @@ class Recipe:
     rendered_epochs: int
     always_renders: bool = False  # and not only where a dataset has none
 
+    bfloat16: bool = False
     conv_layers: int = 3
     descriptors: tuple[str, ...] = tuple(CHANNELS)
     stretch: float = LOGISTIC_STRETCH
@@ -84,7 +85,7 @@ def recipe_for(config: Config) -> Recipe:
     if start := _start(config):
         recipe = _continuing(recipe, start, config)
 
-    flags = ("conv_layers", "stretch", "epochs", "fine_tune_epochs", "rendered_people")
+    flags = ("conv_layers", "stretch", "epochs", "fine_tune_epochs", "batch_size", "bfloat16", "rendered_people")
     given: dict[str, Any] = {name: getattr(config, name) for name in flags if getattr(config, name) is not None}
     if config.epochs is not None and not recipe.as_published:
         given["rendered_epochs"] = config.epochs

@@ -49,18 +49,23 @@ class CabnetRun:
         if start := self.recipe.start:
             networks = ThesisModel.from_arrays(start.settings, start.weights()).networks
             self.starts = {name: State(network, start.fingerprint) for name, network in networks.items()}
-        self.results = Results(histories=self.stages.histories)
+        self.results = Results(histories=self.stages.histories, citations=["cardia_thesis"])
 
     def run(self) -> tuple[Results, ThesisModel | None]:
         names, methods = self.recipe.descriptors, self.results.methods
         trained = {name: self._train_and_apply(name) for name in names}
+        saw_gallery = self.experiment.pretrains_on_tested_people()
         for index, group in enumerate(fusions(names)):
             parts, weights = [trained[name] for name in group], self._weights(group)
+            features = [part.features for part in parts]
             if self.classifies:
-                methods[label(group)] = self._classified([part.logits for part in parts], weights)
-            methods[label(group) + COSINE * self.classifies] = self._matched([p.features for p in parts], weights)
+                logits = [part.logits for part in parts]
+                methods[label(group)] = self._classified(logits, weights, self._embedded(features, weights))
+                methods[label(group) + COSINE] = replace(self._fused(features, weights), saw_gallery=True)
+            else:
+                methods[label(group)] = replace(self._embedded(features, weights), saw_gallery=saw_gallery)
             if index == 0 and len(before := [part.before for part in parts if part.before]) == len(parts):
-                methods[label(group) + BEFORE] = self._matched(before, weights)
+                methods[label(group) + BEFORE] = replace(self._fused(before, weights), saw_gallery=saw_gallery)
         methods |= {name + FLATTENED: each.flattened for name, each in trained.items() if each.flattened}
         self._describe()
         return self.results, self._model({name: trained[name].network for name in names if name in CHANNELS})
@@ -68,17 +73,20 @@ class CabnetRun:
     def _weights(self, group: Sequence[str]) -> Sequence[float]:
         return blend_weights(group) if self.recipe.blends else score_weights(group)
 
-    def _classified(self, logits: list[Any], weights: Sequence[float]) -> Scores:
+    def _classified(self, logits: list[Any], weights: Sequence[float], embedding: Scores) -> Scores:
         if self.recipe.blends:
             probabilities = softmax(np.average(logits, 0, weights), -1)
         else:
             probabilities = np.average(softmax(logits, -1), 0, weights)
-        subjects = np.array([record.subject for record in self.split.probes])
-        return Scores(np.nan_to_num(probabilities, nan=-np.inf), subjects, np.array(self.split.people))
+        return Scores.of_classifier(np.nan_to_num(probabilities, nan=-np.inf), self.split, embedding)
 
-    def _matched(self, parts: list[_Features], weights: Sequence[float]) -> Scores:
-        if self.classifies or self.recipe.blends:
-            return weighted_sum([self._nearest(*part) for part in parts], weights)
+    def _fused(self, parts: list[_Features], weights: Sequence[float]) -> Scores:
+        return weighted_sum([self._nearest(*part) for part in parts], weights)
+
+    def _embedded(self, parts: list[_Features], weights: Sequence[float]) -> Scores:
+        """The cosines of the bundle's own embedding."""
+        if self.recipe.blends:
+            return self._fused(parts, weights)
         return self._nearest(*map(np.hstack, zip(*parts, strict=True)))
 
     def _train_and_apply(self, name: str) -> _Trained:
@@ -140,6 +148,7 @@ class CabnetRun:
             results.facts["pretrained_on"] = f"{recipe.rendered_people} rendered people, one scan each"
         elif recipe.start and not self.config.init:
             results.facts["init"] = self.config.model
+            results.citations.append("ict_facekit")
             results.notes.append(
                 f"It started from the pretrained {self.config.model}; --init=none starts from nothing."
             )

@@ -80,6 +80,8 @@ class Stages:
             objective = partial(objectives.cosine_entropy, only_mistakes=len(inputs.records) == len(people))
             unturned = inputs._replace(values=inputs.values[:, : 1 + recipe.blends])
             length = _imprint(network, *unturned.for_training(people))
+        if recipe.bfloat16:
+            _compute_in(network, "mixed_bfloat16")
         lineage = self._fit(
             f"{name} {stage}",
             network,
@@ -89,6 +91,8 @@ class Stages:
             loop.Plan(epochs, steps, recipe.batch_size, self.config.seed, keep_lowest_loss=True),
             (start.lineage, built, inputs.name),
         )
+        if recipe.bfloat16:  # what is tested and saved is float32
+            _compute_in(network, "float32")
         if gently:  # the head is an ordinary one from here on
             kernel = network.get_layer("output").kernel
             kernel.assign(unit(kernel.numpy().T).T * objectives.COSINE_SCALE / (1 if recipe.blends else length))
@@ -154,6 +158,12 @@ class Stages:
 def features_of(network: keras.Model, images: np.ndarray) -> np.ndarray:
     parts = (images[start : start + _PREDICTION_BATCH] for start in range(0, len(images), _PREDICTION_BATCH))
     return np.concatenate([backbone(network)(part.astype(np.float32)) for part in parts])
+
+
+def _compute_in(network: keras.Model, policy: str) -> None:
+    """The weights, the head and the loss stay in float32."""
+    for layer in backbone(network).layers:
+        layer.dtype_policy = policy
 
 
 def _imprint(network: keras.Model, images: np.ndarray, labels: np.ndarray) -> float:
