@@ -18,8 +18,29 @@ from tests.strange_things import strange_scan
 _PEOPLE_A_GROUP = 150
 
 
-def row(title: str, rates: oddities.Rates) -> str:
-    return f"| {title} | {rates.false_matches:.2%} | {rates.true_accepts:.0%} | {rates.refused:.0%} |"
+def real_conditions(recognizer: Recognizer, folder: Path) -> None:
+    frames = oddities.frontal_frames(recognizer, folder)
+    people, recorded = [frame.person for frame in frames], [frame.scan for frame in frames]
+    bare, stored = oddities.embeddings(recognizer, recorded), oddities.second_models_templates(recorded)
+    print(f"| {len(frames)} frontal frames | Refused | False matches | True accepts | Against bare frames ", end="")
+    print("| False matches, second model's templates | Against its bare templates |")
+    for title, condition in (oddities.TRAINED | oddities.UNTRAINED_COVERS | oddities.UNTRAINED).items():
+        scans = list(map(condition, frames))
+        probes = oddities.embeddings(recognizer, scans)
+        alike, against_bare, across, against_stored = (
+            oddities.rates(recognizer, people, probes, templates)
+            for templates in (probes, bare, oddities.second_models_templates(scans), stored)
+        )
+        print(f"| {title} | {alike.refused:.0%} | {alike.false_matches:.2%} | {alike.true_accepts:.0%} ", end="")
+        print(f"| {against_bare.true_accepts:.0%} | {across.false_matches:.2%} | {against_stored.true_accepts:.0%} |")
+
+
+def synthetic_groups(recognizer: Recognizer, model: FaceModel) -> None:
+    print("| Synthetic group | Refused | False matches | True accepts |")
+    for group in (*AGE_GROUPS, *SEXES, *ANCESTRIES):
+        probes = oddities.embeddings(recognizer, two_scans_each(model, group))
+        rates = oddities.rates(recognizer, np.repeat(range(_PEOPLE_A_GROUP), 2), probes, probes)
+        print(f"| {group.capitalize()} | {rates.refused:.0%} | {rates.false_matches:.2%} | {rates.true_accepts:.0%} |")
 
 
 def two_scans_each(model: FaceModel, group: str) -> Iterator[Scan]:
@@ -43,15 +64,9 @@ def main() -> None:
     recognizer = Recognizer.load(arguments.model)
 
     if arguments.real:
-        frames = oddities.frontal_frames(recognizer, arguments.real)
-        print(f"| {len(frames)} frontal frames | False matches | True accepts | Refused |")
-        for title, condition in (oddities.TRAINED | oddities.UNTRAINED).items():
-            print(row(title, oddities.rates_under(recognizer, frames, condition)), flush=True)
+        real_conditions(recognizer, arguments.real)
     if arguments.face_model:
-        model, people = load_face_model(arguments.face_model), np.repeat(range(_PEOPLE_A_GROUP), 2)
-        print("| Synthetic group | False matches | True accepts | Refused |")
-        for group in (*AGE_GROUPS, *SEXES, *ANCESTRIES):
-            print(row(group.capitalize(), oddities.rates(recognizer, people, two_scans_each(model, group))), flush=True)
+        synthetic_groups(recognizer, load_face_model(arguments.face_model))
     if arguments.things:
         fooled = [number for number in range(arguments.things) if recognizer.faces(strange_scan(number))]
         print(f"{len(fooled)} of {arguments.things} things got an embedding", *fooled)

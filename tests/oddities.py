@@ -8,6 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from facedi_tf import Scan, ScanError, read_scan
+from facedi_tf.bundles import Bundle
+from facedi_tf.bundles.lite import LiteModel
+
+EMBEDDING_SIZE = 128
 
 
 class Frame(NamedTuple):
@@ -59,6 +63,52 @@ def cloth_mask(frame):
     return under_a_mask(frame, ndimage.gaussian_filter(cloth, 1.2) - 3)
 
 
+def wearing(frame, cover):
+    """`cover` takes x and y, and gives how far it lies behind the nose tip, and where it is."""
+    x, y, _ = frame.around_the_nose()
+    (behind, where), depth = cover(x, y), np.where(frame.scan.depth > 0, frame.scan.depth, np.inf)
+    surface = np.random.default_rng(int(frame.scan.depth.sum())).normal(behind - frame.nose[2], 1.5)
+    return frame.with_depth(np.minimum(depth, surface), where & (np.hypot(x / 78, (y - 5) / 108) < 1))
+
+
+def grille(x, y):
+    """A catcher's mask: bars on a dome, and pads at the brow and chin."""
+    return (x**2 + y**2 / 3) / 110 - 14, (y % 26 < 9) | (abs(x) % 38 > 30) | (abs(y) > 62)
+
+
+def respirator(x, y):
+    """A snout, and a round filter on each cheek."""
+    filters = np.hypot(abs(x) - 48, y + 38) < 29
+    snout = np.hypot(x / 36, (y + 24) / 48) < 1
+    return np.where(filters, 0.5 * abs(x) - 22, abs(x) / 2 + abs(y + 20) / 3 - 20), filters | snout
+
+
+def bandages(x, y):
+    """Two strips that cross on the bridge of the nose, and overlap there."""
+    first, second = (abs(y - 24 + slope * x) < 15 for slope in (-0.7, 0.7))
+    return 9 + x**2 / 130 - 3.0 * (first & second), first | second
+
+
+def ribbed_balaclava(x, y):
+    """With a slot for the eyes, and a tent over the nose."""
+    tent = 22 * np.exp(-((x / 22) ** 2) - (y / 30) ** 2)
+    return 18 + x**2 / 105 + y**2 / 520 - tent + 1.5 * np.sin(x / 1.8), (abs(y - 34) > 13) | (abs(x) > 52)
+
+
+def carnival_mask(x, y):
+    """Sculpted brows and cheeks round two slanted eye holes, and a scalloped edge. Nose and mouth are bare."""
+    brows, cheeks = (np.exp(-(((abs(x) - 33) / 20) ** 2) - ((y - up) / 10) ** 2) for up in (55, 6))
+    holes = np.hypot((abs(x) - 33) / 15, (y - 24 - abs(x) / 4) / 7) < 1
+    return 17 + x**2 / 125 - 9 * brows - 6 * cheeks, ~holes & (y > 20 * np.cos(x / 11) - abs(x) / 5) & (y < 78)
+
+
+def under_a_fringe(frame):
+    """Thick hair that falls across the forehead and one eye."""
+    x, y, head = frame.around_the_nose()
+    hair = ndimage.uniform_filter(ndimage.minimum_filter(np.where(head, frame.scan.depth, 1500.0), 7), 5) - 7
+    return frame.with_depth(hair, head & (y > np.clip(36 + 0.8 * x, 8, 62)))
+
+
 def resized(frame, scale):
     return frame.with_depth(frame.scan.depth * scale, True)
 
@@ -79,10 +129,21 @@ def noisy(frame, mm):
     return frame.with_depth(np.random.default_rng(int(depth.sum())).normal(depth, mm), depth > 0)
 
 
-def rippled(frame):
+def rippled(frame, mm, period_mm):
     """Interference bands that stay with the face."""
     x, y, head = frame.around_the_nose()
-    return frame.with_depth(frame.scan.depth + 3 * np.sin((y + x / 3) / 5), head)
+    return frame.with_depth(frame.scan.depth + mm * np.sin(2 * np.pi * (y + x / 3) / period_mm), head)
+
+
+def with_stereo_waves(frame):
+    depth = frame.scan.depth
+    waves = ndimage.gaussian_filter(np.random.default_rng(int(depth.sum())).normal(size=depth.shape), 1.8)
+    return frame.with_depth(depth + waves * 2.4 / waves.std(), depth > 0)
+
+
+def too_near(frame):
+    """The camera reads nothing of the nose's first 18 mm."""
+    return frame.with_depth(0, frame.scan.depth < 18 - frame.nose[2])
 
 
 def sheared(frame):
@@ -114,32 +175,52 @@ TRAINED = {
     "Focal length x 1.1": partial(wrong_focal_length, error=1.1),
     "Blur of 3 pixels": partial(blurred, pixels=3),
     "Noise of 10 mm": partial(noisy, mm=10),
+    "Ripples of 3 mm": partial(rippled, mm=3, period_mm=31),
+    "Broad ripples of 6 mm": partial(rippled, mm=6, period_mm=75),
+    "Stereo waves": with_stereo_waves,
+    "Nose too near": too_near,
+    "Fringe over one eye": under_a_fringe,
 }
-UNTRAINED = {"Ripples": rippled, "Shear": sheared, "Nose splint": with_a_splint, "Padded cheeks": with_padded_cheeks}
+UNTRAINED_COVERS = {
+    cover.__name__.replace("_", " ").capitalize(): partial(wearing, cover=cover)
+    for cover in (grille, respirator, bandages, ribbed_balaclava, carnival_mask)
+}
+UNTRAINED = {"Shear": sheared, "Nose splint": with_a_splint, "Padded cheeks": with_padded_cheeks}
 
 
 class Rates(NamedTuple):
     false_matches: float
-    true_accepts: float  # a refusal is a miss
+    true_accepts: float  # of the probes that were not refused
     refused: float
 
 
-def rates(recognizer, people, scans):
-    """Over every pair of scans, at the recognizer's threshold."""
-    embeddings = {}
-    for index, scan in enumerate(scans):
+def embeddings(recognizer, scans):
+    """With zeros for a refusal."""
+    rows = []
+    for scan in scans:
         try:
-            embeddings[index] = recognizer.embed(scan)
+            rows.append(recognizer.embed(scan))
         except ScanError:
-            continue
-    first, second = np.triu_indices(len(people), 1)
-    table = np.zeros((len(people), max(map(len, embeddings.values()), default=1)))
-    for index, embedding in embeddings.items():
-        table[index] = embedding
-    matches = (table @ table.T)[first, second] >= recognizer.calibration.threshold
-    same = np.array(people)[first] == np.array(people)[second]
-    return Rates(matches[~same].mean(), matches[same].mean(), 1 - len(embeddings) / len(people))
+            rows.append(np.zeros(EMBEDDING_SIZE))
+    return np.array(rows)
 
 
-def rates_under(recognizer, frames, condition):
-    return rates(recognizer, [frame.person for frame in frames], map(condition, frames))
+def second_models_templates(scans):
+    """What facedi 0.2 stored, with that model's own refusals."""
+    model = LiteModel(Bundle.load("second").tflite)
+    outputs = (model("embed_depth", depth=scan.depth, intrinsics=scan.camera.intrinsics) for scan in scans)
+    return np.array([each["embedding"] * (each["confidence"] >= 0.5) for each in outputs])
+
+
+def rates(recognizer, people, probes, templates):
+    """Row by row, `probes` and `templates` come from one frame. Each meets all the others, at the threshold."""
+    matches, same = probes @ templates.T >= recognizer.calibration.threshold, np.equal.outer(people, people)
+    answered = probes.any(1)
+    genuine = same & ~np.eye(len(people), dtype=bool) & answered[:, None] & templates.any(1)
+    return Rates(matches[~same].mean(), matches[genuine].sum() / max(genuine.sum(), 1), 1 - answered.mean())
+
+
+def rates_under(recognizer, frames, condition, templates=None):
+    """Against the other frames under the same condition, unless there are `templates`."""
+    probes, people = embeddings(recognizer, map(condition, frames)), [frame.person for frame in frames]
+    return rates(recognizer, people, probes, probes if templates is None else templates)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.training.cache import code_in
-from facedi_tf.training.compact.identity import pair_loss
+from facedi_tf.training.compact.identity import Embedded, pair_loss
 from facedi_tf.training.compact.pretraining import Pretraining
 from facedi_tf.training.compact.recipe import RECIPES, CompactRecipe, Stage
 from facedi_tf.training.config import Config
@@ -17,25 +17,32 @@ from tests import faces
 PEOPLE = np.arange(32).reshape(2, 16) // 4  # two sites of four people
 
 
-def embeddings(shared):
+def embedded(shared, weights=1.0):
     """Each person has a direction of their own, and the first site's people share another."""
     vectors = np.eye(9, dtype=np.float32)[PEOPLE]
     vectors[0, :, -1] = shared
-    return tf.math.l2_normalize(vectors, -1)
+    return Embedded(tf.math.l2_normalize(vectors, -1), PEOPLE, weights)
 
 
 def test_the_loss_punishes_strangers_who_share_something():
-    apart, alike = pair_loss(embeddings(0), PEOPLE), pair_loss(embeddings(2), PEOPLE)
+    apart, alike = (pair_loss(scans, scans) for scans in (embedded(0), embedded(2)))
     assert (apart["true_accepts"], apart["false_matches"]) == (1, 0)
     assert (alike["true_accepts"], alike["false_matches"]) == (1, 0.5)
     assert alike["loss"] > 100 * apart["loss"]
 
 
+def test_a_covered_scan_need_not_match_its_owner_but_is_still_an_impostor():
+    bare = embedded(0)
+    covered = Embedded(bare.embeddings[:, ::-1], PEOPLE, np.zeros(PEOPLE.shape, np.float32))  # as someone else
+    nobody = covered._replace(embeddings=tf.zeros_like(bare.embeddings))
+    assert pair_loss(nobody, bare)["loss"] < 0.01 < 1 < pair_loss(nobody._replace(weights=1.0), bare)["loss"]
+    assert pair_loss(covered, bare)["loss"] > 1
+
+
 def test_every_stage_learns_from_nothing_and_is_kept_until_its_code_changes(tmp_path, monkeypatch):
     monkeypatch.setattr("facedi_tf.training.compact.pretraining._STEPS_PER_EPOCH", 10)
-    stages = Stage(50, 20, 32), Stage(400, 200, 32), Stage(2, 20, 2), Stage(1, 20, 2), Stage(20, 20, 32)
-    brief = CompactRecipe(*stages, ordinary_sites=1)
-    monkeypatch.setitem(RECIPES, "quick", brief)
+    stages = Stage(50, 20, 32), Stage(400, 200, 32), Stage(20, 20, 32), Stage(1, 20, 2), Stage(1, 20, 2)
+    monkeypatch.setitem(RECIPES, "quick", CompactRecipe(*stages))
     pretraining = Pretraining(Config("feature_extraction", "compact", tmp_path))
     assert pretraining.run().arrays().keys() == Bundle.load().weights().keys()
     assert set(pretraining.histories) == {"finder", "locator", "embedder", "finishing", "verifier"}

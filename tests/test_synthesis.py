@@ -132,6 +132,18 @@ def test_a_cover_hides_the_mouth_and_leaves_the_brow(cover):
 
 
 @given(st.integers(0, 2**31))
+def test_a_random_cover_is_the_same_on_each_wearer_and_its_share_is_what_it_hides(seed):
+    first, second = (shot(person, occluder="random_cover", seed=seed, sensor="laser") for person in (0, 1))
+    hidden = 1 - first.on_face.sum() / shot(0, sensor="laser").on_face.sum()
+    assert abs(first.covered - hidden) < 0.35 and abs(first.covered - second.covered) < 0.35
+
+
+def test_glasses_and_beards_are_not_covers():
+    assert shot(occluder="glasses", beard=True).covered == 0 and shot(beard=True).covered < 0.1
+    assert shot(occluder="cloth_mask").covered > 0.4
+
+
+@given(st.integers(0, 2**31))
 def test_every_site_renders_people_who_share_its_oddities(seed):
     model, rng = procedural_model(), np.random.default_rng(seed)
     site = random_site(model, rng)

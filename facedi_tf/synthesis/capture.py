@@ -10,12 +10,18 @@ from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.face_model import EXPRESSIONS, FaceModel
 from facedi_tf.synthesis.faults import FAULTS
 from facedi_tf.synthesis.meshes import Material, Mesh, turn
+from facedi_tf.synthesis.random_covers import random_cover
 from facedi_tf.synthesis.rasteriser import rasterise
 from facedi_tf.synthesis.sensors import SENSORS, sense
 
 _NECK = np.array([0, -65, -125], np.float32)
 _SUBJECT_DEPTH_MM = 200
 _DARK_DELAYS_MM = (10, 4.5, 8)  # at most, of eyes, their sockets and brows
+RANDOM_COVER = "random_cover"  # as an occluder
+_FACE_COVERS = COVERS | {RANDOM_COVER: random_cover}
+_SLIP_DEGREES, _SLIP_MM = 1.5, (1.5, 2, 0.7)  # of a random cover, from one capture to the next
+_FACE_MIDDLE_MM, _FACE_SPREAD_MM = (0, 10), (60, 55)  # where a cover counts most, across and up
+_LEAST_FACING = 0.25  # the cosine between skin that is in view and the line of sight
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Capture:
     origin: np.ndarray  # of the head frame
     nose_tip: np.ndarray
     size: float = 1  # of the face, over the mean face's
+    covered: float = 0  # the share of the face in view that hair or anything but glasses hides
 
     @property
     def points(self) -> np.ndarray:
@@ -110,7 +117,21 @@ def capture(model: FaceModel, shape: np.ndarray, conditions: Conditions, rng: np
     scene = photograph(meshes, conditions, sensor_rng, aim=rotation @ [0, 0, -45 * size])
     rotation = scene.rotation @ rotation
     nose_tip = scene.origin + size * rotation @ vertices[model.nose_tip] / [*conditions.focal_error, 1]
-    return replace(scene, rotation=rotation, nose_tip=nose_tip, size=size)
+    scene = replace(scene, rotation=rotation, nose_tip=nose_tip, size=size)
+    if conditions.occluder == "glasses":
+        return scene
+    return replace(scene, covered=_covered_share(scene, model, vertices, conditions.focal_error))
+
+
+def _covered_share(scene: Capture, model: FaceModel, vertices: np.ndarray, focal_error: tuple[float, float]) -> float:
+    """The middle of the face counts most: hair on the forehead hides little of who someone is."""
+    skin, camera = vertices[model.face_sample], scene.camera
+    x, y, z = (scene.origin + scene.size * skin @ scene.rotation.T / [*focal_error, 1]).T
+    rows = np.rint(camera.ppy + camera.fy * y / z).astype(int).clip(0, camera.height - 1)
+    columns = np.rint(camera.ppx - camera.fx * x / z).astype(int).clip(0, camera.width - 1)
+    facing = model.normals[model.face_sample] @ (-scene.origin @ scene.rotation) / np.linalg.norm(scene.origin)
+    weights = np.exp(-np.square((skin[:, :2] - _FACE_MIDDLE_MM) / _FACE_SPREAD_MM).sum(1)) * (facing > _LEAST_FACING)
+    return float(weights @ (scene.materials[rows, columns] > Material.FACE) / (weights.sum() + 1e-9))
 
 
 def photograph(meshes: list[Mesh], conditions: Conditions, rng: np.random.Generator, aim: np.ndarray) -> Capture:
@@ -149,9 +170,9 @@ def _shared(conditions: Conditions, own: np.random.Generator) -> np.random.Gener
 def _worn(occluder: str | None, face: np.ndarray, rng: np.random.Generator) -> list[Mesh]:
     if occluder is None:
         return []
-    return (
-        COVERS[occluder](face, rng) if occluder in COVERS else (props.OCCLUDERS | {"card": props.card})[occluder](rng)
-    )
+    if occluder in _FACE_COVERS:
+        return _FACE_COVERS[occluder](face, rng)
+    return (props.OCCLUDERS | {"card": props.card})[occluder](rng)
 
 
 def _dressed_person(
@@ -162,6 +183,8 @@ def _dressed_person(
     body = turn(*follow * np.array([conditions.yaw, 0.4 * conditions.pitch, conditions.roll]) + rng.normal(0, 5, 3))
     body_offset = (rotation - body) @ _NECK
     worn = _worn(conditions.occluder, vertices[model.is_face], _shared(conditions, rng))
+    if conditions.occluder == RANDOM_COVER:
+        worn = [mesh.moved(turn(*rng.normal(0, _SLIP_DEGREES, 3)), rng.normal(0, _SLIP_MM)) for mesh in worn]
     # The flesh under the jaw stretches when the head tips back, and folds when it nods.
     fold = rng.normal(0, 1.5) + rng.uniform(0.03, 0.36) * min(conditions.pitch, 0.7 * conditions.pitch)
     vertices = vertices + model.normals * (np.float32(fold) * np.exp(-np.square((model.below_jaw + 4) / 20)))[:, None]

@@ -85,13 +85,13 @@ class FaceModel:
 
     def frame_of(self, shape: np.ndarray) -> tuple[np.ndarray, float]:
         """The origin and size at which the mean face best covers the face of a (V, 3) head."""
-        face, mean = shape[self._face_sample], self.mean[self._face_sample]
+        face, mean = shape[self.face_sample], self.mean[self.face_sample]
         size = np.sqrt(face.var(0).sum() / mean.var(0).sum())
         return face.mean(0) - size * mean.mean(0), float(size)
 
     @cached_property
-    def _face_sample(self) -> np.ndarray:
-        """Evenly spread, since meshes crowd around the eyes and lips."""
+    def face_sample(self) -> np.ndarray:
+        """Vertices of the front of the face, evenly spread, since meshes crowd around the eyes and lips."""
         front = np.flatnonzero(self.is_face & (self.normals[:, 2] > 0))
         return front[np.unique(self.mean[front, :2] // 8, axis=0, return_index=True)[1]]
 

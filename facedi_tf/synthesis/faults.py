@@ -71,7 +71,31 @@ def dropouts(depth: np.ndarray, subject: np.ndarray, pixel_mm: float, unit: Rng,
     return depth * (waves(depth.shape, unit.uniform(1, 25) / pixel_mm, rng) > unit.uniform(-1.2, 0.2))
 
 
+def stereo_waves(depth: np.ndarray, subject: np.ndarray, pixel_mm: float, unit: Rng, rng: Rng) -> np.ndarray:
+    """Stereo matching errs alike over a window of pixels, and anew in each frame."""
+    return depth + unit.uniform(1.2, 3.2) * waves(depth.shape, unit.uniform(4.5, 12) / pixel_mm, rng)
+
+
+def ripples(depth: np.ndarray, subject: np.ndarray, pixel_mm: float, unit: Rng, rng: Rng) -> np.ndarray:
+    """Bands or rings that stay in their place in the image."""
+    rows, columns = (np.indices(depth.shape) - len(depth) / 2) * pixel_mm
+    centre = unit.normal(0, unit.choice([40, 1000, 1000]), 2)  # rings about a far centre are bands
+    period = np.exp(unit.uniform(np.log(20), np.log(150)))
+    phase = 2 * np.pi * np.hypot(rows - centre[0], columns - centre[1]) / period + unit.uniform(0, 7)
+    return depth + unit.uniform(0.3, 0.9) * np.sqrt(period) * np.sin(phase)
+
+
+def too_near(depth: np.ndarray, subject: np.ndarray, pixel_mm: float, unit: Rng, rng: Rng) -> np.ndarray:
+    """No reading of the nearest part of the head, which is most often the nose."""
+    middle = np.hypot(*np.indices(depth.shape) - len(depth) / 2) * pixel_mm < 70
+    nearest = np.quantile(depth[subject & middle] if (subject & middle).any() else depth[subject], 0.005)
+    return depth * (depth > nearest + unit.uniform(6, 26) + rng.normal(0, 2))
+
+
 FAULTS: dict[str, Fault] = {
     fault.__name__: fault
-    for fault in (blur, noise, terraces, coarse_pixels, swelling, sharpening, warp, wiggle, dropouts)
+    for fault in (
+        *(blur, noise, terraces, coarse_pixels, swelling, sharpening),
+        *(warp, wiggle, dropouts, stereo_waves, ripples, too_near),
+    )
 }

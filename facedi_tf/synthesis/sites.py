@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from facedi_tf.synthesis import props
-from facedi_tf.synthesis.capture import Conditions, random_conditions
+from facedi_tf.synthesis.capture import RANDOM_COVER, Conditions, random_conditions
 from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.face_model import EXPRESSIONS, FaceModel
 from facedi_tf.synthesis.faults import FAULTS
@@ -18,8 +18,10 @@ from facedi_tf.synthesis.odds import pick
 Rng = np.random.Generator
 _VARIETY = 1.2  # the world's faces vary more than those that a face model was fitted to
 _ODDITIES = {"size": 2, "focal": 3, "cover": 1.5, "worn": 1, "expression": 0.7, "pose": 0.7, "kin": 1.5, "fault": 7}
-_FAULT_ODDS = {"blur": 4, "noise": 3, "warp": 2}  # the others have 1
-_BLURRED_DOORS, _TIME_OF_FLIGHT_DOORS = 0.35, 0.75
+_FAULT_ODDS = {"blur": 4, "noise": 3, "warp": 2, "ripples": 3, "too_near": 2}  # the others have 1
+_BLURRED_SITES, _TIME_OF_FLIGHT_SITES = 0.35, 0.75
+_STEREO_SITE_SENSORS = {"time_of_flight": 5, "stereo": 3, "structured_light": 2}
+_MIXED_SITES = 0.6  # of those with a random cover or a fault
 _HOW_MANY_ODDITIES = (0.42, 0.48, 0.1)  # none, one or two
 
 
@@ -31,6 +33,7 @@ class Site:
     group: str | None = None
     likeness: float = 0.0  # the share of their faces' variance that its people have in common
     seed: int = 0
+    spared_share: float = 0.0  # of its scans have neither its cover nor its faults, and must match those that do
 
     def person(self, model: FaceModel, rng: Rng) -> np.ndarray:
         """An identity code."""
@@ -47,7 +50,8 @@ class Site:
         if rng.random() < self.facing_share:
             yaw, pitch = rng.normal(self.gaze, 7)
             conditions = replace(conditions, yaw=yaw, pitch=pitch, roll=rng.normal(0, 6))
-        return replace(conditions, **self.shared)
+        spared = ("occluder", "faults") if rng.random() < self.spared_share else ()
+        return replace(conditions, **{name: value for name, value in self.shared.items() if name not in spared})
 
 
 def random_site(model: FaceModel, rng: Rng) -> Site:
@@ -64,18 +68,49 @@ def random_site(model: FaceModel, rng: Rng) -> Site:
     return site
 
 
-def time_of_flight_site(model: FaceModel, rng: Rng) -> Site:
-    """Nothing odd. Turned heads before such a camera are the hardest ordinary case."""
+def ordinary_site(model: FaceModel, rng: Rng) -> Site:
+    """Nothing odd. Turned heads before a time-of-flight camera are the hardest ordinary case."""
     return Site({"seed": int(rng.integers(2**31)), "sensor": "time_of_flight", "same_sensor": rng.random() < 0.3})
 
 
-def door_site(model: FaceModel, rng: Rng) -> Site:
+def frontal_site(model: FaceModel, rng: Rng) -> Site:
     """People face one camera from one place, which makes strangers most alike. Some cameras smooth their frames."""
-    sensor = "time_of_flight" if rng.random() < _TIME_OF_FLIGHT_DOORS else random_conditions(rng).sensor
+    sensor = "time_of_flight" if rng.random() < _TIME_OF_FLIGHT_SITES else random_conditions(rng).sensor
     shared: dict[str, Any] = {"seed": int(rng.integers(2**31)), "sensor": sensor, "same_sensor": True}
     shared["distance"] = random_conditions(rng, sensor).distance
-    shared["faults"] = ("blur",) if rng.random() < _BLURRED_DOORS else ()
+    shared["faults"] = ("blur",) if rng.random() < _BLURRED_SITES else ()
     return Site(shared, facing_share=0.8)
+
+
+def covered_site(model: FaceModel, rng: Rng) -> Site:
+    """Everyone wears one random cover."""
+    return _facing_site(rng, sensor=random_conditions(rng).sensor, occluder=RANDOM_COVER)
+
+
+def stereo_site(model: FaceModel, rng: Rng) -> Site:
+    """A stereo camera's waves, on top of other sensors' errors too."""
+    return _facing_site(rng, sensor=pick(_STEREO_SITE_SENSORS, rng), faults=("stereo_waves",))
+
+
+def faulty_site(model: FaceModel, rng: Rng) -> Site:
+    """People face a camera that spoils every face in the same places."""
+    fault = pick({"ripples": 5, "warp": 2, "too_near": 3}, rng)
+    return _facing_site(rng, sensor=random_conditions(rng).sensor, faults=(fault,))
+
+
+def _facing_site(rng: Rng, **shared: Any) -> Site:
+    shared |= {"seed": int(rng.integers(2**31)), "same_sensor": rng.random() < 0.6}
+    return Site(shared, facing_share=0.75, spared_share=0.5 * (rng.random() < _MIXED_SITES))
+
+
+SITES = {
+    "odd": random_site,
+    "ordinary": ordinary_site,
+    "frontal": frontal_site,
+    "covered": covered_site,
+    "stereo": stereo_site,
+    "faulty": faulty_site,
+}
 
 
 def _with(site: Site, oddity: str, rng: Rng) -> Site:

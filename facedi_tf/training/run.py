@@ -20,7 +20,7 @@ from facedi_tf.models.thesis import ThesisModel
 from facedi_tf.recognition import Recognizer
 from facedi_tf.training import cluster
 from facedi_tf.training.cabnet.run import CabnetRun
-from facedi_tf.training.compact.stages import train_compact
+from facedi_tf.training.compact.stages import compatible_with, train_compact
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import Experiment, folds_of, plan_experiment
 from facedi_tf.training.svm import run_svm
@@ -83,7 +83,8 @@ def _saved_bundle(experiment: Experiment, model: ThesisModel | CompactModel, arr
         bundle = Bundle.of("thesis", model.settings, quantize(bundle_of(model, arrays).tflite or b"", "dynamic"))
     else:
         bundle = bundle_of(model, arrays)
-    return replace(bundle, trained_on=experiment.trained_on()).save(experiment.config.output_dir / "bundle", arrays)
+    bundle = replace(bundle, trained_on=experiment.trained_on(), compatible_with=compatible_with(experiment.config))
+    return bundle.save(experiment.config.output_dir / "bundle", arrays)
 
 
 def _facts(experiment: Experiment, results: Results) -> dict[str, Any]:

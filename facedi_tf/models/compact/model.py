@@ -77,12 +77,12 @@ class CompactModel:
         image = outputs["descriptor"][None]
         verdict = tf.sigmoid(self.networks["verifier"](image)[0] + _VERDICT_PRIOR)
         clear = tf.sigmoid((_ROUGHEST_MM - roughness(image[0])) / _ROUGHNESS_RAMP_MM)
-        is_face = outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.MASKED])
+        is_face = outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.COVERED])
         return outputs | {
             "noisy": is_face * (1 - clear),
             "embedding": self.embedding(image, outputs["size"]),
             "confidence": is_face * clear,
-            "masked": outputs["confidence"] * verdict[Verdict.MASKED],
+            "masked": outputs["confidence"] * verdict[Verdict.COVERED],
         }
 
     def embedding(self, image: tf.Tensor, size: tf.Tensor | float) -> tf.Tensor:

@@ -39,7 +39,7 @@ class Verdict(IntEnum):
     """The verifier's logits."""
 
     FACE = 0
-    MASKED = 1
+    COVERED = 1  # its sigmoid is the share of the face that is covered
 
 
 def finder() -> keras.Model:

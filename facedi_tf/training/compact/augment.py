@@ -1,4 +1,4 @@
-"""Changes to rasters and face maps that cost no rendering."""
+"""Changes to rasters and face maps that cost no rendering, and the mean that the losses share."""
 
 import tensorflow as tf
 
@@ -39,3 +39,7 @@ def patches(count: int, most_mm: float) -> tf.Tensor:
 def with_heights(images: tf.Tensor, fields: tf.Tensor) -> tf.Tensor:
     """Add the fields to the maps' heights, where the maps have any."""
     return images + fields * images[..., Channel.COVERAGE, None] * tf.one_hot(int(Channel.HEIGHT), len(Channel))
+
+
+def weighted_mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(values * weights) / (tf.reduce_sum(weights) + 1e-6)

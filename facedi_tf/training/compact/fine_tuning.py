@@ -20,7 +20,7 @@ from facedi_tf.recognition import Recognizer
 from facedi_tf.recognition.scoring.adaptation import whitening
 from facedi_tf.training import loop
 from facedi_tf.training.cache import code_in, digest
-from facedi_tf.training.compact.identity import MAIN, oddly_embedded, pair_loss
+from facedi_tf.training.compact.identity import MAIN, Embedded, embedded_with_shared_errors, pair_loss
 from facedi_tf.training.compact.muon import fit_with_muon
 from facedi_tf.training.data import Dataset
 from facedi_tf.training.examples import Example, scan_of
@@ -117,5 +117,6 @@ def _sites(people: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 def _loss(_: keras.Model, batch: loop.Batch, model: CompactModel, maps: Maps) -> loop.Figures:
     """With shared errors, as in pretraining, so that it does not forget to keep strangers apart."""
     rows = tf.reshape(batch["rows"], (batch["rows"].shape[0], -1))
-    embeddings = oddly_embedded(model, tf.gather(maps.images, rows), tf.gather(maps.sizes, rows), MAIN)
-    return pair_loss(embeddings, tf.gather(maps.people, rows))
+    embeddings = embedded_with_shared_errors(model, tf.gather(maps.images, rows), tf.gather(maps.sizes, rows), MAIN)
+    scans = Embedded(embeddings, tf.gather(maps.people, rows))
+    return pair_loss(scans, scans)

@@ -10,13 +10,15 @@ from facedi_tf.models.compact.rasters import HEAD, ROOM, View, rasterise
 from facedi_tf.models.compact.sampling import DepthSource, PointSource, Sample, Source
 from facedi_tf.models.signatures import Signature
 
-ROOM_PATCH = ROOM._replace(rows=40, columns=40)  # the finder is convolutional, so a patch teaches it
+ROOM_PATCH = ROOM._replace(rows=40, columns=40)  # the finder is convolutional, so it can train on patches
 OCCUPANCY, Z, ON_FACE = range(3)  # a labelled view's channels
 
 
 class Pieces:
-    def __init__(self, model: CompactModel) -> None:
-        self.model, self.networks = model, model.networks
+    def __init__(self, model: CompactModel, start: CompactModel) -> None:
+        """`start` is the model as it was before training."""
+        self.model, self.start = model, start
+        self.networks = model.networks | {f"start {name}": network for name, network in start.networks.items()}
 
     def signatures(self) -> dict[str, Signature]:
         labelled = POINTS | {"on_face": (None,), "centre": (3,)}
@@ -26,10 +28,14 @@ class Pieces:
             "find": (lambda points: self.model.find(PointSource(points)), POINTS),
             "unwrap_depth": (lambda place, *frame: self._unwrap(DepthSource(*frame), place), PLACE | FRAME),
             "unwrap_points": (lambda place, points: self._unwrap(PointSource(points), place), PLACE | POINTS),
+            "template": (lambda place, *frame: self._template(DepthSource(*frame), place), PLACE | FRAME),
         }
 
     def _unwrap(self, source: Source, place: tf.Tensor) -> graph.Outputs:
         return graph.unwrap_at(self.networks["locator"], source, place, self.model.template)
+
+    def _template(self, source: Source, place: tf.Tensor) -> graph.Outputs:
+        return {"embedding": self.start.embed_at(source, place)["embedding"]}
 
 
 def _labelled_view(points: tf.Tensor, on_face: tf.Tensor, centre: tf.Tensor, view: View) -> graph.Outputs:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Stage:
-    """One network. An example is a scan, or for the embedder a site of 32 scans."""
+    """One network's training. An example is a scan, or for the embedder a site of 32 scans."""
 
     examples: int
     steps: int
@@ -15,29 +15,39 @@ class Stage:
 
 @dataclass(frozen=True)
 class CompactRecipe:
-    finder: Stage
+    finder: Stage | None  # None keeps the weights that it starts with
     locator: Stage
-    embedder: Stage
-    finishing: Stage  # of the embedder; its examples are doors
     verifier: Stage
-    ordinary_sites: int  # which the embedder sees besides its stage's odd ones
+    embedder: Stage
+    finishing: Stage  # the embedder's last steps, on fewer sites of each kind
+    start: str | None = None  # a bundle to go on from, whose embeddings the new ones can be compared with
+    precision: str = "float32"  # of the embedder's training; bfloat16 is faster only on processors that have it
 
+
+# The share of the embedder's sites that is of each kind in `synthesis.sites.SITES`.
+SITE_SHARES = {"odd": 0.2, "ordinary": 0.22, "frontal": 0.12, "covered": 0.24, "stereo": 0.14, "faulty": 0.08}
 
 RECIPES = {
     "quick": CompactRecipe(
         finder=Stage(examples=2000, steps=400, batch_size=64),
         locator=Stage(examples=4000, steps=600, batch_size=64),
-        embedder=Stage(examples=200, steps=250, batch_size=8, rate=3e-3),
-        finishing=Stage(examples=25, steps=25, batch_size=8, rate=1.5e-3),
         verifier=Stage(examples=1000, steps=250, batch_size=64),
-        ordinary_sites=50,
+        embedder=Stage(examples=250, steps=250, batch_size=8, rate=3e-3),
+        finishing=Stage(examples=250, steps=25, batch_size=8, rate=1.5e-3),
     ),
-    "shipped": CompactRecipe(
+    "long": CompactRecipe(
         finder=Stage(examples=28_000, steps=7000, batch_size=64),
         locator=Stage(examples=64_000, steps=7000, batch_size=64),
-        embedder=Stage(examples=3600, steps=7000, batch_size=8, rate=3e-3),
-        finishing=Stage(examples=800, steps=750, batch_size=8, rate=1.5e-3),
         verifier=Stage(examples=30_000, steps=5000, batch_size=128),
-        ordinary_sites=2400,
+        embedder=Stage(examples=7500, steps=7000, batch_size=8, rate=3e-3),
+        finishing=Stage(examples=7500, steps=750, batch_size=8, rate=1.5e-3),
+    ),
+    "shipped": CompactRecipe(
+        start="second",
+        finder=None,
+        locator=Stage(examples=36_000, steps=4000, batch_size=64, rate=1.2e-3),
+        verifier=Stage(examples=12_000, steps=4000, batch_size=128, rate=1.5e-3),
+        embedder=Stage(examples=2500, steps=1500, batch_size=8, rate=1.2e-3),
+        finishing=Stage(examples=2500, steps=250, batch_size=8, rate=6e-4),
     ),
 }

@@ -19,9 +19,12 @@ Examples = Callable[[FaceModel, LiteModel, np.random.Generator], Iterator[Arrays
 _MOST_SHARDS, _SMALLEST_SHARD = 40, 50
 
 
-def rendered(examples: Examples, count: int, face_model: str, graph: Path, folder: Path, seed: int) -> Arrays:
+def rendered(
+    examples: Examples, count: int, face_model: str, graph: Path, folder: Path, seed: int, size: int | None = None
+) -> Arrays:
+    """With a fixed `size` of shard, a larger count keeps what a smaller one rendered."""
     folder.mkdir(parents=True, exist_ok=True)
-    size = min(count, max(_SMALLEST_SHARD, count // _MOST_SHARDS))
+    size = min(count, size or max(_SMALLEST_SHARD, count // _MOST_SHARDS))
     paths = [folder / f"{index:05d}.npz" for index in range(count // size)]
     missing = [path for path in paths if not path.exists()]
     jobs = (joblib.delayed(_write)(examples, size, face_model, graph, path, seed) for path in missing)

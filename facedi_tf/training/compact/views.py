@@ -11,14 +11,15 @@ import numpy as np
 
 from facedi_tf.bundles.lite import Arrays, LiteModel
 from facedi_tf.synthesis import props, things
-from facedi_tf.synthesis.capture import Capture, Conditions, capture, photograph
+from facedi_tf.synthesis.capture import RANDOM_COVER, Capture, Conditions, capture, photograph
 from facedi_tf.synthesis.face_model import HEAD_CENTRE, FaceModel
 from facedi_tf.synthesis.odds import pick
 from facedi_tf.synthesis.procedural import procedural_model
-from facedi_tf.synthesis.sites import random_site
+from facedi_tf.synthesis.sites import SITES
 
 Rng = np.random.Generator
-_SUBJECTS = {"face": 0.6, "card": 0.09, "back": 0.04, "hood": 0.01, "thing": 0.24, "noise": 0.02}
+_SUBJECTS = {"face": 68, "card": 7, "back": 3, "hood": 1, "thing": 20, "noise": 1}
+_SITE_ODDS = {"odd": 8, "covered": 9, "ordinary": 1.5, "stereo": 1, "faulty": 1}
 _FEWEST_FACE_MM2 = 2500  # with less in view, a person shows no face
 _HEAD_RADIUS_MM = 80
 _PLAIN_HEADS = 0.17
@@ -39,7 +40,7 @@ def locator_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[A
 def people(model: FaceModel, rng: Rng) -> Iterator[tuple[np.ndarray, Conditions]]:
     """Heads, each from a site of its own. They are made in batches for speed."""
     while True:
-        sites = [random_site(model, rng) for _ in range(64)]
+        sites = [SITES[pick(_SITE_ODDS, rng)](model, rng) for _ in range(64)]
         heads = model.shapes(np.array([site.person(model, rng) for site in sites]))
         yield from zip(heads, (site.conditions(rng) for site in sites), strict=True)
 
@@ -62,16 +63,20 @@ def _views(model: FaceModel, graph: LiteModel, rng: Rng, room: bool) -> Iterator
         if rng.random() < 0.12:  # a sample of a large cloud has gaps
             kept = rng.random(len(points)) < rng.uniform(0.25, 0.9)
             points, on_face = points[kept], on_face[kept]
-        if len(points) == 0 or (subject == "face" and not has_face) or (has_face and on_face.sum() < 6):
+        # A covered face counts as a face however little is bare, so that it is refused as covered.
+        is_covered = subject == "face" and conditions.occluder == RANDOM_COVER
+        if len(points) == 0 or (subject == "face" and not (has_face or is_covered)) or (has_face and on_face.sum() < 6):
             continue
-        middle = points[on_face].mean(0) if has_face else _in_front_of_the_head(scene, points, is_person)
+        middle = (
+            points[on_face].mean(0) if has_face and not is_covered else _in_front_of_the_head(scene, points, is_person)
+        )
         spread = [60, 60, 60] if room else [(8, 8, 10), (14, 14, 20), (24, 22, 45)][rng.choice(3, p=[0.45, 0.35, 0.2])]
         centre = (middle + rng.normal(0, spread)).astype(np.float32)
         raster = graph("room" if room else "head", points=points, on_face=on_face.astype(np.float32), centre=centre)
         stretch = np.array([*conditions.focal_error, 1])
         labels = {
             "is_person": is_person,
-            "has_face": has_face,
+            "has_face": has_face or is_covered,
             "middle": middle - centre,
             "origin": scene.origin - centre,
             "to_head": stretch[:, None] * scene.rotation / scene.size,

@@ -1,12 +1,12 @@
-"""What the finder, the locator and the verifier are trained to do, with their augmentation."""
+"""What the finder and the locator are trained to do, with their augmentation."""
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from facedi_tf.models.compact.networks import COORDINATE_UNIT_MM, LOG_SIZE_UNIT, Cell, Verdict, Whole
+from facedi_tf.models.compact.networks import COORDINATE_UNIT_MM, LOG_SIZE_UNIT, Cell, Whole
 from facedi_tf.models.compact.rasters import HEAD, cell_centres
-from facedi_tf.training.compact.augment import mirror_some, smooth_fields, with_heights
+from facedi_tf.training.compact.augment import mirror_some, weighted_mean
 from facedi_tf.training.compact.pieces import OCCUPANCY, ON_FACE, ROOM_PATCH, Z
 from facedi_tf.training.loop import Batch, Figures
 
@@ -14,7 +14,6 @@ _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 _HEAT_WIDTH_MM = 32.0
 _MISS_COST = 3.0
 _UPRIGHT = 0.85  # the cosine of a head's tilt; one that leans more may be upright once it is turned over
-_MOST_WARP_MM = 2.5
 # The first rows of each batch are shown the wrong way, and must be refused: that is how a scan's axes are worked out.
 _LEFT, _RIGHT, _UPSIDE_DOWN, _INSIDE_OUT = slice(0, 2), slice(2, 3), slice(3, 5), slice(5, 8)
 _WRONG_ROWS = 8
@@ -38,10 +37,6 @@ def _network_input(raster: tf.Tensor) -> tf.Tensor:
     return tf.stack([raster[..., OCCUPANCY], raster[..., Z]], 1)
 
 
-def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(values * weights) / (tf.reduce_sum(weights) + 1e-6)
-
-
 def _mosaics(patches: tf.Tensor) -> tf.Tensor:
     """Four patches to an image, so that the finder meets neighbours, and not only the image's edge."""
     return tf.concat(tf.split(tf.concat(tf.split(patches, 2), 1), 2), 2)
@@ -57,7 +52,7 @@ def finder_loss(finder: keras.Model, batch: Batch) -> Figures:
     raster, untouched, judged = _turned_wrong(raster, batch)
     target = tf.minimum(1.3 * tf.nn.max_pool2d(heat, 2, 2, "VALID"), 1.0) * untouched[:, None, None, None]
     logits = finder(_network_input(_mosaics(raster)))
-    # Missing someone is worse than a wasted look.
+    # Missing someone is worse than a wasted pass of the locator.
     errors = tf.nn.weighted_cross_entropy_with_logits(_mosaics(target), logits, pos_weight=_MISS_COST)
     return {"loss": tf.reduce_sum(errors * _mosaics(judged[:, None, None, None] + 0 * target)) / raster.shape[0]}
 
@@ -76,27 +71,16 @@ def locator_loss(locator: keras.Model, batch: Batch) -> Figures:
     on_face = raster[:, ::2, ::2, ON_FACE] * seen
     error = tf.reduce_mean(tf.abs(cells[..., :3] - coordinates / COORDINATE_UNIT_MM), -1)
     log_error = tf.clip_by_value(cells[..., Cell.LOG_ERROR], -5, 5)
-    likelihood = _mean(0.1 * (error * tf.exp(-log_error) + log_error) + 3 * error, on_face)
-    mask = _mean(_cross_entropy(on_face, cells[..., Cell.BARE_FACE]), seen)
-    face = _mean(_cross_entropy(has_face, whole[:, Whole.FACE]), judged)
-    person = _mean(_cross_entropy(is_person, whole[:, Whole.PERSON]), judged)
-    size = _mean(tf.abs(LOG_SIZE_UNIT * whole[:, Whole.LOG_SIZE] - batch["log_size"]), has_face)
+    likelihood = weighted_mean(0.1 * (error * tf.exp(-log_error) + log_error) + 3 * error, on_face)
+    mask = weighted_mean(_cross_entropy(on_face, cells[..., Cell.BARE_FACE]), seen)
+    face = weighted_mean(_cross_entropy(has_face, whole[:, Whole.FACE]), judged)
+    person = weighted_mean(_cross_entropy(is_person, whole[:, Whole.PERSON]), judged)
+    size = weighted_mean(tf.abs(LOG_SIZE_UNIT * whole[:, Whole.LOG_SIZE] - batch["log_size"]), has_face)
     loss = likelihood + 0.7 * mask + 0.3 * face + 0.1 * person + 3 * size
     return {
         "loss": loss,
-        "error_mm": _mean(error, on_face) * COORDINATE_UNIT_MM,
+        "error_mm": weighted_mean(error, on_face) * COORDINATE_UNIT_MM,
         "mask": mask,
         "face": face,
         "size": size,
-    }
-
-
-def verifier_loss(verifier: keras.Model, batch: Batch) -> Figures:
-    """Face or not, and masked or not. Maps are warped at random, so that real sensors' errors do not count."""
-    (_, images), is_face = mirror_some(tf.cast(batch["descriptor"], tf.float32)), batch["is_face"]
-    logits = verifier(with_heights(images, smooth_fields(images.shape[0], _MOST_WARP_MM)))
-    face, masked = logits[:, Verdict.FACE], logits[:, Verdict.MASKED]
-    return {
-        "loss": tf.reduce_mean(_cross_entropy(is_face, face)) + _mean(_cross_entropy(batch["masked"], masked), is_face),
-        "accuracy": tf.reduce_mean(tf.cast((face > 0) == (is_face > 0), tf.float32)),
     }
