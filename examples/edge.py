@@ -16,7 +16,6 @@ model, frame, *intrinsics = sys.argv[1:]
 embed = Interpreter(model).get_signature_runner("embed_depth")
 face = embed(depth=np.load(frame).astype(np.float32), intrinsics=np.array(intrinsics, np.float32))
 
-# The graph always gives an embedding, so check that it saw a face.
-if not (face["confidence"] >= 0.5 and face["quality"] >= 0.15):
-    sys.exit("no face found")
+if face["refusal"]:  # docs/export.md gives each number's cause
+    sys.exit(f"no usable face (refusal {face['refusal']:.0f})")
 print(face["embedding"].tolist())

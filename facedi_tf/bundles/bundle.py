@@ -20,7 +20,7 @@ from facedi_tf.errors import FacediError, first_line
 from facedi_tf.files import replacing
 
 FORMAT_VERSION = 2
-GENERATION = 2  # of the compact graph that models/compact/ builds
+GENERATION = 3  # of the compact graph that models/compact/ builds
 PRETRAINED = Path(__file__).parent / "pretrained"
 SECOND = Path(__file__).parent / "earlier" / "second"
 CABNETS = {name: Path(__file__).parent / "cabnets" / name for name in ("cabnet_c", "cabnet_fe")}

@@ -21,13 +21,16 @@ class LiteModel:
         self._content = content
         # A runner holds its tensors, so each call borrows one. Thread-local ones would be rebuilt for every
         # call from tf.data, whose threads lose their Python state between calls.
-        self._idle: dict[str, list[SignatureRunner]] = defaultdict(list)
+        self._idle: dict[str, list[tuple[SignatureRunner, int]]] = defaultdict(list)
 
     def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays:
+        size = sum(array.size for array in inputs.values())
         try:
-            runner = self._idle[signature].pop()
+            runner, room = self._idle[signature].pop()
         except IndexError:
-            runner = Interpreter(model_content=self._content, num_threads=1).get_signature_runner(signature)
+            room = -1
+        if size > room:  # in LiteRT 2.3, XNNPACK can garble a loop whose input outgrows the first that it was given
+            runner, room = Interpreter(model_content=self._content, num_threads=1).get_signature_runner(signature), size
         outputs = runner(**inputs)
-        self._idle[signature].append(runner)
+        self._idle[signature].append((runner, room))
         return outputs

@@ -27,5 +27,5 @@ def bundle_of(model: ThesisModel | CompactModel, arrays: Arrays) -> Bundle:
     It has no threshold: one set on synthetic or training people would accept real strangers.
     """
     if isinstance(model, CompactModel):
-        return Bundle.of("compact", model.settings, quantize(to_tflite(model.from_arrays(arrays)), "bundle"))
+        return Bundle.of("compact", model.settings, quantize(to_tflite(model.from_arrays(arrays)), "dynamic"))
     return Bundle.of("thesis", model.settings, to_tflite(ThesisModel.from_arrays(model.settings, arrays)))

@@ -11,14 +11,15 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays, LiteModel
+from facedi_tf.bundles.served import predict_request
 from facedi_tf.corpora import Corpus, open_corpus
 from facedi_tf.errors import FacediError
 from facedi_tf.exporting import convert
 from facedi_tf.exporting.bundling import keras_model
 from facedi_tf.exporting.quantize import quantize
 from facedi_tf.exporting.samples import Sample, samples
+from facedi_tf.exporting.vectors import write_board_example
 from facedi_tf.files import replacing
-from facedi_tf.recognition.serving import predict_request
 
 _LEAST_COSINE = {"float32": 0.999, "float16": 0.999, "dynamic": 0.99, "int8": 0.99}
 _LEAST_OWN_COSINE = 0.99  # a bundle's own file may have 8-bit weights
@@ -33,6 +34,8 @@ class Exported(NamedTuple):
 def export(
     bundle: Bundle, folder: Path, formats: Sequence[str], precisions: Sequence[str], corpus: Corpus | None = None
 ) -> Iterator[Exported]:
+    if bundle.kind == "compact" and "tflite" in formats and "int8" in precisions:
+        raise FacediError("the compact model has no int8 export; use dynamic, which multiplies in int8 already")
     folder.mkdir(parents=True, exist_ok=True)
     _refuse_to_mix(bundle, folder, precisions if "tflite" in formats else ())
     model = keras_model(bundle)
@@ -73,6 +76,8 @@ def export(
             with replacing(path := _tflite_path(folder, precision)) as partial:
                 partial.write_bytes(content)
             yield Exported(path, cosine)
+        if bundle.kind == "compact":
+            write_board_example(folder / "board", LiteModel(bundle.tflite))
     bundle.save_manifest(folder)
 
 
@@ -100,7 +105,7 @@ def _cosine(actual: Arrays, expected: Arrays) -> float:
     """The lower of the embeddings' and, for a classifier, the scores'; for a finder, its beliefs'."""
     pairs = [(actual[name], expected[name]) for name in ("embedding", "scores") if name in expected]
     pairs = pairs or [(actual["person"], expected["person"])]
-    return float(np.min([np.dot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)) for a, b in pairs]))
+    return float(np.min([np.dot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12) for a, b in pairs]))
 
 
 def _next_version(folder: Path) -> Path:

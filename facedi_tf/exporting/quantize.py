@@ -12,37 +12,35 @@ from facedi_tf.exporting.slim import slim
 
 _Operation = qtyping.TFLOperationName
 _WEIGHTED = (_Operation.CONV_2D, _Operation.FULLY_CONNECTED)
-_EMBEDDING_NETWORKS = r"\b(backbone|embedder)(_\d+)?/"
-_LOCATING_NETWORKS = r"\b(finder|locator|verifier)(_\d+)?/"  # exports keep these at float16, for an exact pose
-_AFTER_THE_FINDER = r"\b(locator|embedder|verifier)(_\d+)?/"
+_NETWORKS = r"\b(backbone|locator|embedder|verifier)(_\d+)?/"
+# A little rounding moves the finder's peak to another cell, and with it every sample of the face.
+_FINDER = r"\bfinder(_\d+)?/"
 _SMALL_FILE = 8 << 20
 
 
 def quantize(tflite: bytes, precision: str, samples: Sequence[tuple[str, Arrays]] = ()) -> bytes:
-    """`samples` holds signature names and inputs, from which int8 learns the activations' ranges.
-
-    "bundle" is a compact bundle's own precision: 8-bit weights, which stay in cache, and a float16 finder.
-    """
+    """`samples` holds signature names and inputs, from which int8 learns the activations' ranges."""
     if precision == "float32":
-        return tflite
-    tool, halve = quantizer.Quantizer(tflite), quantizer.AlgorithmName.FLOAT_CASTING
+        return _slim_if_small(tflite)
+    tool, ranges, halve = quantizer.Quantizer(tflite), None, quantizer.AlgorithmName.FLOAT_CASTING
     for operation in _WEIGHTED:
-        tool.add_weight_only_config(_LOCATING_NETWORKS, operation, 16, algorithm_key=halve)
-        if precision == "bundle":
-            tool.add_dynamic_config(_AFTER_THE_FINDER, operation, 8)
-        elif precision == "float16":
-            tool.add_weight_only_config(_EMBEDDING_NETWORKS, operation, 16, algorithm_key=halve)
+        tool.add_weight_only_config(_FINDER, operation, 16, algorithm_key=halve)
+        if precision == "float16":
+            tool.add_weight_only_config(_NETWORKS, operation, 16, algorithm_key=halve)
         elif precision == "dynamic":
-            tool.add_dynamic_config(_EMBEDDING_NETWORKS, operation, 8)
+            tool.add_dynamic_config(_NETWORKS, operation, 8)
     with redirect_stderr(io.StringIO()):  # its progress bars cannot all be turned off
-        ranges = None
         if precision == "int8":
             for operation in (*_WEIGHTED, _Operation.MAX_POOL_2D, _Operation.RESHAPE):
-                tool.add_static_config(_EMBEDDING_NETWORKS, operation, 8, 8)
+                tool.add_static_config(_NETWORKS, operation, 8, 8)
             inputs = {name: [arrays for other, arrays in samples if other == name] for name, _ in samples}
             # The default averages each input's range, and so clips every face that is not average.
             observer = calibrator.Calibrator(tflite, num_threads=1, qsv_update_func=min_max_update)
             observer.calibrate(inputs, tool._recipe_manager)
             ranges = observer.get_model_qsvs()
         quantised = bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
-    return slim(quantised) if precision in ("float16", "bundle") and len(quantised) < _SMALL_FILE else quantised
+    return _slim_if_small(quantised)
+
+
+def _slim_if_small(tflite: bytes) -> bytes:
+    return slim(tflite) if len(tflite) < _SMALL_FILE else tflite

@@ -4,5 +4,6 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+Outputs = dict[str, tf.Tensor]
 Shapes = dict[str, tuple[int | None, ...]]  # of float32 inputs by name, in the function's order
-Signature = tuple[Callable[..., dict[str, tf.Tensor]], Shapes]
+Signature = tuple[Callable[..., Outputs], Shapes]

@@ -47,7 +47,7 @@ def backbone(network: keras.Model) -> keras.Model:
 
 @dataclass
 class ThesisModel:
-    """`settings` is the bundle's: architecture, descriptors, stretch, preprocessing, classes and people.
+    """`settings` is the bundle's: architecture, descriptors, stretch, preprocessing, locator, classes and people.
 
     With `blend`, a weight for each descriptor, it fuses as `_blended` says and not as the thesis does.
     """

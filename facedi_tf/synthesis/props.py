@@ -71,10 +71,10 @@ def hand(rng: Rng) -> list[Mesh]:
     for x in (-30, -10, 10, 30):
         parts.append(rod([x, -15, 0], [x * spread, 62 - 0.5 * abs(x), -rng.uniform(0, 14)], 9))
     parts.append(rod([36, -70, 0], [68, -15, -8], 10))
-    side = rng.choice([-1, 1])
+    side = int(rng.choice([-1, 1]))
     x, y, z, yaw, roll = [(10, -55, 16, 10, 70), (48, 25, -5, 25, 25), (72, -45, -42, 60, 5)][rng.integers(3)]
     rotation = turn(side * yaw, rng.normal(0, 8), side * roll + rng.normal(0, 15))
-    return [part.moved(rotation, [side * x, y, z] + rng.normal(0, [8, 10, 4])) for part in parts]
+    return [part.moved(rotation, rng.normal([side * x, y, z], [8, 10, 4])) for part in parts]
 
 
 def paper(rng: Rng) -> list[Mesh]:
@@ -131,7 +131,7 @@ def clutter(rng: Rng, count: int, nearest: float = -280) -> list[Mesh]:
     for _ in range(count):
         radii = rng.uniform(55, 135) * np.exp(rng.normal(0, rng.choice([0.03, 0.25, 0.8]), 3))
         radii = np.minimum(radii, [400, 400, 150])
-        thing = lump(rng, radii) if rng.random() < 0.4 else blob(0, radii, rng.choice([1.0, 1.0, 0.6, 0.2]))
+        thing = lump(rng, radii) if rng.random() < 0.4 else blob(0, radii, float(rng.choice([1.0, 1.0, 0.6, 0.2])))
         place = rng.uniform([-380, -380, nearest - 450], [380, 380, nearest])
         things.append(thing.moved(turn(*rng.normal(0, 25, 3)), place))
     return things

@@ -61,7 +61,7 @@ def _rigid(face: np.ndarray, rng: Rng) -> np.ndarray:
 
 def _fitted(face: np.ndarray, rng: Rng) -> np.ndarray:
     """Something soft that lies on the face, and bridges its hollows."""
-    rows, columns = np.rint([_Y[0, 0] - face[:, 1], face[:, 0] - _X[0, 0]] / np.float32(_CELL_MM)).astype(int)
+    rows, columns = np.rint(np.array([_Y[0, 0] - face[:, 1], face[:, 0] - _X[0, 0]]) / _CELL_MM).astype(int)
     z = np.full(_X.shape, _BEHIND_THE_FACE_MM)
     np.maximum.at(z, (rows.clip(0, len(z) - 1), columns.clip(0, z.shape[1] - 1)), face[:, 2])
     z = ndimage.grey_closing(z, 3)  # the cells between vertices

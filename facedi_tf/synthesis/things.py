@@ -85,7 +85,7 @@ def toy(rng: Rng) -> list[Mesh]:
     radii = rng.uniform(50, 115, 3)
     parts = [blob(0, radii, rng.uniform(0.4, 1.2), steps=17)]
     for _ in range(rng.integers(1, 7)):
-        direction = rng.normal([0, 0, 0.8], [rng.choice([0, 0.8]), 0.8, 0.5])
+        direction = rng.normal([0, 0, 0.8], [float(rng.choice([0, 0.8])), 0.8, 0.5])
         place, size = radii * direction / np.linalg.norm(direction), rng.uniform(12, 55) * np.exp(rng.normal(0, 0.3, 3))
         parts += [blob(place * [side, 1, 1], size, steps=9) for side in (-1, 1)]
     return parts
@@ -110,7 +110,7 @@ def photo(rng: Rng) -> list[Mesh]:
 
 def heap(rng: Rng) -> list[Mesh]:
     """Leaves, fruit, tools or boxes."""
-    size, stretch, roundness = rng.uniform(18, 60), rng.uniform(0.1, 1), rng.choice([0.2, 0.6, 1.0, 1.0])
+    size, stretch, roundness = rng.uniform(18, 60), rng.uniform(0.1, 1), float(rng.choice([0.2, 0.6, 1.0, 1.0]))
     shapes = (
         blob(0, np.minimum(size * np.exp(rng.normal(0, stretch, 3)), 170), roundness, steps=7)
         for _ in range(rng.integers(3, 25))

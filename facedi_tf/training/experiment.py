@@ -11,7 +11,7 @@ from facedi_tf.corpora.marks import Marks
 from facedi_tf.corpora.protocols import checked
 from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.leaks import learned_tested_people, refuse_trained_probes
-from facedi_tf.training.cabnet.recipe import Recipe, recipe_for
+from facedi_tf.training.cabnet_recipe import Recipe, recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.data import Dataset
 

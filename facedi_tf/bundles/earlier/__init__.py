@@ -14,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from facedi_tf.bundles.bundle import GENERATION, Bundle
+from facedi_tf.bundles.bundle import GENERATION, SECOND, Bundle
 from facedi_tf.bundles.lite import Arrays, Graph, LiteModel
+from facedi_tf.bundles.refusals import HEAD_MM, Refusal
 from facedi_tf.errors import FacediError
 from facedi_tf.scans import Camera, Scan
 
@@ -40,7 +41,10 @@ def locator_of(thesis: Bundle | None = None) -> Graph:
     if thesis and "fixed_frame" not in thesis.settings["preprocessing"]:  # all but the first release's state it
         first = LiteModel(Path(__file__).with_name("first_locator.tflite").read_bytes())
         return _Redescribed(partial(_as_first, first), embeds=False)
-    return graph_of(second := Bundle.load("second"), LiteModel(second.tflite))
+    second = Bundle.load(SECOND)
+    if thesis and thesis.settings.get("locator", second.fingerprint) != second.fingerprint:
+        raise FacediError(f"{thesis.folder or 'the model'}: its locator needs a newer facedi")
+    return graph_of(second, LiteModel(second.tflite))
 
 
 @cache
@@ -55,11 +59,12 @@ class _Redescribed:
 
     def __call__(self, signature: str, /, **inputs: np.ndarray) -> Arrays:
         outputs = _shipped()(signature, **inputs)
-        if "embedding" not in outputs or not _is_face(outputs):
+        if "embedding" not in outputs or outputs["refusal"]:
             return outputs
         if stored := self.describe(inputs, outputs):
             return outputs | {"size": np.ones(())} | {name: stored[name] for name in _DESCRIPTION if name in stored}
-        return outputs | {"confidence": np.zeros(())} if self.embeds else outputs
+        missed = {"refusal": np.array(Refusal.NO_FACE), "face": np.zeros(())}
+        return outputs | missed if self.embeds else outputs
 
 
 def _as_first(graph: Graph, inputs: Arrays, face: Arrays) -> Arrays | None:
@@ -86,8 +91,9 @@ def _as_second(graph: Graph, inputs: Arrays, face: Arrays) -> Arrays | None:
     kind = "points" if "points" in inputs else "depth"
     scan = inputs if kind == "points" else {"distortion": np.zeros(8, np.float32)} | inputs
     if (place := scan.get("place")) is None:
-        places = graph(f"find_{kind}", **scan)["places"]
-        place = places[np.linalg.norm(places - face["place"], axis=1).argmin()]
+        found = graph("embed_depth", **inputs) if inputs.keys() == {"depth", "intrinsics"} else None
+        places = np.vstack([found["looked_at"], found["places"]]) if found else graph(f"find_{kind}", **scan)["places"]
+        place = places[(np.linalg.norm(places - face["place"], axis=1) < HEAD_MM).argmax()]
     first = last = graph(f"embed_{kind}_at", **scan | {"place": place})
     for most_mm in _DRIFTS_MM:
         if _is_face(last) and np.linalg.norm((last["place"] - place)[:2]) <= most_mm:

@@ -1,11 +1,12 @@
 """The layers that the compact networks are built from."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
 from facedi_tf.models.compact import face_map
-from facedi_tf.models.compact.rasters import shifted, smooth
+from facedi_tf.models.compact.tensors import following, part, smooth
 
 _HEIGHT_UNIT_MM = 3.0
 
@@ -21,15 +22,16 @@ class SurfaceFeatures(layers.Layer):
         return (shape[0], *shape[2:], 4 + self.with_depth)
 
     def call(self, raster: tf.Tensor) -> tf.Tensor:
-        count, z_sum = tf.unstack(smooth(raster, 0.01), axis=1)
+        count, z_sum = tf.split(smooth(raster, 0.01), 2, 1)
         # A gap with two or more neighbours is a pixel that the sensor skipped, and not an edge.
         solid = tf.clip_by_value(count * 200 - 2.2, 0, 1)
         z = z_sum / (count + 1e-9) / self.cell_mm
         relief = z - smooth(z * solid, 1, 2) / (smooth(solid, 1, 2) + 1e-6)
-        slopes = [(shifted(z, axis, [1])[0] - z) * shifted(solid, axis, [1])[0] for axis in (-1, -2)]
-        squashed = [2 * value * solid / (1 + tf.abs(value * solid)) for value in (*slopes, 2 * relief)]
-        depth = [tf.unstack(raster, axis=1)[1] / 80] if self.with_depth else []
-        return tf.transpose(tf.stack([solid, *squashed, *depth], 1), (0, 2, 3, 1))
+        slopes = [(following(z, axis) - z) * following(solid, axis) for axis in (-1, -2)]
+        shape = tf.concat([*slopes, 2 * relief], 1) * solid
+        squashed = 2 * shape / (1 + tf.abs(shape))
+        depth = [part(raster, 1, axis=1) / 80] if self.with_depth else []
+        return tf.transpose(tf.concat([solid, squashed, *depth], 1), (0, 2, 3, 1))
 
 
 def conv(x: keras.KerasTensor, filters: int, size: int = 3, stride: int = 1) -> keras.KerasTensor:
@@ -49,4 +51,5 @@ def enlarge(x: keras.KerasTensor, filters: int, name: str | None = None) -> kera
 def map_input() -> tuple[keras.KerasTensor, keras.KerasTensor]:
     """A face map input, and its channels brought to one scale."""
     image = keras.Input((face_map.ROWS, face_map.COLUMNS, face_map.CHANNELS))
-    return image, layers.Rescaling([1 / _HEIGHT_UNIT_MM, 1.0, 1.0])(image)
+    scales = np.tile([1 / _HEIGHT_UNIT_MM, 1.0, 1.0], (face_map.COLUMNS, 1))  # TFLite is slow to broadcast three
+    return image, layers.Rescaling(scales.tolist())(image)

@@ -8,20 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from facedi_tf.bundles.bundle import GENERATION
+from facedi_tf.bundles.refusals import Refusal
 from facedi_tf.models import weights
-from facedi_tf.models.compact import graph, networks
-from facedi_tf.models.compact.face_map import Template, roughness
-from facedi_tf.models.compact.networks import Verdict
+from facedi_tf.models.compact import deciding, finding, graph, networks
+from facedi_tf.models.compact.face_map import Template
 from facedi_tf.models.compact.sampling import DepthSource, PointSource, Source
-from facedi_tf.models.signatures import Shapes, Signature
+from facedi_tf.models.signatures import Outputs, Shapes, Signature
 from facedi_tf.scans import lens
 
 POINTS: Shapes = {"points": (None, 3)}
 FRAME: Shapes = {"depth": (None, None), "intrinsics": (4,)}
 LENS_FRAME: Shapes = FRAME | {"distortion": (lens.COEFFICIENTS,)}
 PLACE: Shapes = {"place": (3,)}
-_ROUGHEST_MM, _ROUGHNESS_RAMP_MM = 2.2, 0.04  # past this, noise makes strangers alike
-_VERDICT_PRIOR = np.array([-3.0, -1.0], np.float32)  # logits: a false face costs more than a miss, and masks are rare
 
 
 @dataclass
@@ -60,30 +58,30 @@ class CompactModel:
             "embed_depth_at": (lambda place, *frame: self.embed_at(DepthSource(*frame), place), PLACE | LENS_FRAME),
         }
 
-    def find(self, source: Source) -> graph.Outputs:
-        return graph.find_people(self.networks["finder"], source)
+    def find(self, source: Source) -> Outputs:
+        return finding.find_people(self.networks["finder"], source)
 
-    def embed(self, source: Source) -> graph.Outputs:
+    def embed(self, source: Source) -> Outputs:
         people = self.find(source)
-        place = graph.nearest_place(people)
-        return self.embed_at(source, place) | {
-            "places": people["places"],
-            "people": people["person"],
-            "looked_at": place,
-        }
+        outputs = self._first_face(source, deciding.Queue.nearest_first(people))
+        return outputs | {"places": people["places"], "people": people["person"]}
 
-    def embed_at(self, source: Source, place: tf.Tensor) -> graph.Outputs:
-        outputs = graph.unwrap_at(self.networks["locator"], source, place, self.template)
-        image = outputs["descriptor"][None]
-        verdict = tf.sigmoid(self.networks["verifier"](image)[0] + _VERDICT_PRIOR)
-        clear = tf.sigmoid((_ROUGHEST_MM - roughness(image[0])) / _ROUGHNESS_RAMP_MM)
-        is_face = outputs["confidence"] * verdict[Verdict.FACE] * (1 - verdict[Verdict.COVERED])
-        return outputs | {
-            "noisy": is_face * (1 - clear),
-            "embedding": self.embedding(image, outputs["size"]),
-            "confidence": is_face * clear,
-            "masked": outputs["confidence"] * verdict[Verdict.COVERED],
-        }
+    def embed_at(self, source: Source, place: tf.Tensor) -> Outputs:
+        return self._first_face(source, deciding.Queue.of_one(place))
+
+    def _described(self, source: Source, place: tf.Tensor) -> Outputs:
+        unwrapped = graph.unwrap_at(self.networks["locator"], source, place, self.template)
+        return deciding.judged(unwrapped, self.networks["verifier"](tf.expand_dims(unwrapped["descriptor"], 0)))
+
+    def _first_face(self, source: Source, queue: deciding.Queue) -> Outputs:
+        """A refused face's embedding is zeros, which match nobody even where `refusal` goes unread."""
+        seen = deciding.first_face(self._described, source, queue)
+        usable, masked, noisy = (
+            tf.cast(tf.equal(seen["refusal"], float(each)), tf.float32)
+            for each in (Refusal.NONE, Refusal.COVERED, Refusal.NOISY)
+        )
+        embedding = usable * self.embedding(tf.expand_dims(seen["descriptor"], 0), seen["size"])
+        return seen | {"embedding": embedding, "confidence": usable * seen["face"], "masked": masked, "noisy": noisy}
 
     def embedding(self, image: tf.Tensor, size: tf.Tensor | float) -> tf.Tensor:
         """Averaging with the mirror image cancels errors that fall on one side, such as a lamp's shadow."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 from scipy.spatial.transform import Rotation
 
 from facedi_tf.models.compact.face_map import Template, cells_of, heights
+from facedi_tf.models.compact.tensors import part, product
 from facedi_tf.synthesis.face_model import HEAD_CENTRE
 
 _LEVER_MM = 60.0  # brings turns and shifts to one scale
@@ -20,7 +21,7 @@ class Pose(NamedTuple):
     offset: tf.Tensor  # (3, 1)
 
     def apply(self, points: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(self.rotation, points) + self.offset
+        return product(self.rotation, points) + self.offset
 
 
 def _rotation_from_products() -> np.ndarray:
@@ -45,15 +46,15 @@ def fit_pose(points: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> Pose:
     """The weighted least-squares pose between two (3, N) sets, by Horn's quaternion method (1987)."""
     weights = (weights + 1e-12) / tf.reduce_sum(weights + 1e-12)
     middle, target_middle = (tf.reduce_sum(side * weights, 1, keepdims=True) for side in (points, targets))
-    covariance = tf.matmul((targets - target_middle) * weights, points - middle, transpose_b=True)
-    horn = tf.reshape(tf.matmul(tf.reshape(covariance, (1, 9)), _TO_ROTATION.T), (4, 4))
+    covariance = product((targets - target_middle) * weights, points - middle, transpose_right=True)
+    horn = tf.reshape(tf.matmul(tf.reshape(covariance, (1, 9)), _TO_ROTATION.T), (1, 4, 4))
     # Squaring a positive matrix over and over leaves the outer product of its top eigenvector.
     power = horn + (tf.sqrt(tf.reduce_sum(horn * horn)) + 1e-6) * np.eye(4, dtype=np.float32)
-    for _ in range(9):
-        power = _unit_trace(power)
+    for squarings in range(9):
+        power = power if squarings % 3 else _unit_trace(power)
         power = tf.matmul(power, power)
     rotation = _rotation(power)
-    return Pose(rotation, target_middle - tf.matmul(rotation, middle))
+    return Pose(rotation, target_middle - product(rotation, middle))
 
 
 def refine_pose(
@@ -64,23 +65,24 @@ def refine_pose(
     for tolerance in tolerances:
         moved = pose.apply(points)
         cells, on_map = cells_of(moved)
-        height, (nx, ny, nz) = heights(moved, cells, template)
-        x, y, z = tf.unstack((moved - pivot) / _LEVER_MM)
+        height, normals = heights(moved, cells, template)
+        (x, y, z), (nx, ny, nz) = tf.split((moved - pivot) / _LEVER_MM, 3), tf.split(normals, 3)
         # The mouth and jaw move with expressions, so they count for less.
         rigidity = tf.clip_by_value(1.44 + 1.7 * y, 0.35, 1)
         trust = weights * on_map * rigidity / tf.square(1 + tf.square(height / (2 * tolerance)))
-        rows = tf.stack([y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, -height])
-        system = tf.matmul(rows[:6] * trust, rows, transpose_b=True) + np.eye(6, 7, dtype=np.float32)
-        step = _solve(system)
-        quaternion = tf.concat([step[:3] / (2 * _LEVER_MM), tf.ones((1, 1))], 0)
+        rows = tf.concat([y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, normals, -height], 0)
+        step = _solve(product(part(rows, 0, 6) * trust, rows, transpose_right=True) + np.eye(6, 7, dtype=np.float32))
+        quaternion = tf.concat([part(step, 0, 3) / (2 * _LEVER_MM), tf.ones((1, 1))], 0)
         turn = _rotation(quaternion * tf.reshape(quaternion, (1, 4)))
-        pose = Pose(tf.matmul(turn, pose.rotation), tf.matmul(turn, pose.offset - pivot) + pivot + step[3:])
+        offset = product(turn, pose.offset - pivot) + pivot + part(step, 3, 3)
+        pose = Pose(product(turn, pose.rotation), offset)
     return pose
 
 
 def _solve(system: tf.Tensor) -> tf.Tensor:
     """Gauss-Jordan elimination of a positive definite [A | b], which needs no pivoting."""
-    for index, unit in enumerate(np.eye(system.shape[0], dtype=np.float32)):
-        row = system[index : index + 1] / system[index : index + 1, index : index + 1]
-        system -= (system[:, index : index + 1] - unit[:, None]) * row
-    return system[:, -1:]
+    unknowns = system.shape[0]
+    for index, unit in enumerate(np.eye(unknowns, dtype=np.float32)):
+        row = part(system, index)
+        system -= (part(system, index, axis=1) - unit[:, None]) * (row / part(row, index, axis=1))
+    return part(system, unknowns, axis=1)

@@ -3,11 +3,14 @@
 A sample is a (3, N) tensor of points and an (N,) tensor that is 1 where the point is real.
 """
 
+import copy
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
 
+from facedi_tf.models.compact.tensors import column, part, product
 from facedi_tf.scans import lens
 
 _SIDE = 112
@@ -18,6 +21,7 @@ _LENS_STEPS = 3
 _WIDEST_RAY = 3.0  # the tangent of its angle from the axis
 _DEPTH_REACH_MM = 160.0
 _FARTHEST_MM = 1e6
+_SAME_SURFACE_MM = 20.0  # between neighbouring pixels
 
 
 class Sample(NamedTuple):
@@ -30,59 +34,90 @@ class Source(Protocol):
 
     def around(self, centre: tf.Tensor) -> Sample: ...
 
+    def despeckled(self) -> Source: ...
+
 
 class DepthSource:
     """An (H, W) depth frame in mm, with intrinsics (fx, fy, cx, cy) and perhaps a lens's eight coefficients."""
 
     def __init__(self, depth: tf.Tensor, intrinsics: tf.Tensor, distortion: tf.Tensor | None = None) -> None:
-        self.depth = depth
-        self.distortion = None if distortion is None else tf.unstack(distortion)
-        self.size = tf.cast(tf.shape(depth), tf.float32)
-        # As (row, column) pairs.
-        self.focal = tf.stack([intrinsics[1], intrinsics[0]])
-        self.principal = tf.stack([intrinsics[3], intrinsics[2]])
+        self.depth, self.distortion, self.drops_strays = depth, distortion, False
+        # As (2, 1) pairs of x and y.
+        self.size = tf.reshape(tf.cast(tf.reverse(tf.shape(depth), [0]), tf.float32), (2, 1))
+        self.focal, self.principal = tf.split(tf.reshape(intrinsics, (4, 1)), 2)
 
     def overview(self) -> Sample:
         return self._window(self.size / 2, self.size)
 
     def around(self, centre: tf.Tensor) -> Sample:
-        distance = tf.maximum(-centre[2], 1.0)
-        right, down = centre[0] / distance, -centre[1] / distance
-        if self.distortion is not None:
-            right, down = lens.distort(right, down, self.distortion)
-        middle = self.principal + tf.stack([down, right]) * self.focal
-        return self._window(middle, 2 * _REACH_MM * self.focal / distance)
+        centre = tf.reshape(centre, (3, 1)) * column(1, -1, -1)
+        distance = tf.maximum(part(centre, 2), 1.0)
+        ray = part(centre, 0, 2) / distance
+        right, down = tf.split(ray, 2)
+        seen = self._through_lens(lambda distortion: tf.concat(lens.distort(right, down, distortion), 0), ray)
+        return self._window(self.principal + seen * self.focal, 2 * _REACH_MM * self.focal / distance)
+
+    def despeckled(self) -> DepthSource:
+        source = copy.copy(self)
+        source.drops_strays = True
+        return source
 
     def _window(self, middle: tf.Tensor, extent: tf.Tensor) -> Sample:
-        side = _SIDE
-        steps = np.arange(side, dtype=np.float32) - side // 2
-        wanted = tf.floor(tf.floor(middle)[:, None] + tf.maximum(extent / side, 1.0)[:, None] * steps)
-        pixels = tf.minimum(tf.maximum(wanted, 0.0), self.size[:, None] - 1)
-        inside = tf.cast(tf.equal(wanted, pixels), tf.float32)
-        index = tf.cast(pixels, tf.int32)
-        depth = tf.gather(tf.gather(self.depth, index[0]), index[1], axis=1)
-        depth = tf.where(tf.abs(depth) < _FARTHEST_MM, depth, tf.zeros((side, side)))  # drops NaN too
-        depth = tf.reshape(tf.nn.relu(depth) * inside[0][:, None] * inside[1], (side, side))
-        seen = tf.reshape((pixels - self.principal[:, None]) / self.focal[:, None], (2, side))
-        right, down = (seen[1], seen[0][:, None]) if self.distortion is None else _rays(seen, self.distortion)
-        points = tf.stack([depth * right, depth * -down, -depth])
-        return Sample(tf.reshape(points, (3, side * side)), tf.reshape(tf.minimum(depth, 1.0), (side * side,)))
+        steps = np.arange(_SIDE, dtype=np.float32) - _SIDE // 2
+        wanted = tf.floor(tf.floor(middle) + tf.maximum(extent / _SIDE, 1.0) * steps)
+        pixels = tf.minimum(tf.nn.relu(wanted), self.size - 1)
+        columns, rows = (tf.cast(tf.reshape(each, (_SIDE,)), tf.int32) for each in tf.split(pixels, 2))
+        # TFLite gathers whole rows quickly, and columns an element at a time. So a window is (column, row).
+        depth = tf.ensure_shape(tf.gather(tf.transpose(tf.gather(self.depth, rows)), columns), (_SIDE, _SIDE))
+        depth = tf.where(tf.abs(depth) < _FARTHEST_MM, depth, tf.zeros((_SIDE, _SIDE)))  # drops NaN too
+        in_x, in_y = _as_axes(tf.nn.relu(1 - tf.abs(wanted - pixels)))
+        depth = tf.nn.relu(depth) * in_x * in_y
+        depth = _without_strays(depth) if self.drops_strays else depth
+        seen = (pixels - self.principal) / self.focal
+        right, down = _as_axes(seen)
+        pinhole = tf.concat([depth * right, depth * -down], 0)
+        across = self._through_lens(lambda distortion: _across(depth, seen, distortion), pinhole)
+        points = tf.reshape(tf.concat([across, -depth], 0), (3, _SIZE))
+        return Sample(points, tf.reshape(tf.minimum(depth, 1.0), (_SIZE,)))
+
+    def _through_lens(self, bent: Callable[[list[tf.Tensor]], tf.Tensor], pinhole: tf.Tensor) -> tf.Tensor:
+        """A lens takes hundreds of small operations, which a camera without one skips."""
+        if self.distortion is None:
+            return pinhole
+        has_lens = tf.reduce_sum(tf.abs(self.distortion)) > 0
+        return tf.cond(has_lens, lambda: bent(tf.split(self.distortion, lens.COEFFICIENTS)), lambda: pinhole)
 
 
-def _rays(seen: tf.Tensor, distortion: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-    """The (side, side) rays behind a window's (2, side) rows and columns. A lens is smooth, so a few knots serve."""
-    first, span = seen[:, :1], seen[:, -1:] - seen[:, :1] + 1e-6
-    knots = np.linspace(0, 1, _LENS_KNOTS, dtype=np.float32)
-    places, blank = first + span * knots, np.zeros((_LENS_KNOTS, _LENS_KNOTS), np.float32)
-    right, down, _ = lens.undistort(places[1] + blank, places[0][:, None] + blank, distortion, _LENS_STEPS)
-    rows, columns = tf.unstack(tf.nn.relu(1 - tf.abs(((seen - first) / span)[:, :, None] - knots) * (_LENS_KNOTS - 1)))
+def _without_strays(depth: tf.Tensor) -> tf.Tensor:
+    """Keeps the readings that most of their 3 x 3 block agrees with."""
+    padded = tf.pad(tf.expand_dims(depth, 0), [(0, 0), (1, 1), (1, 1)])
+    block = tf.concat([tf.slice(padded, (0, *start), (1, _SIDE, _SIDE)) for start in np.ndindex(3, 3)], 0)
+    agreeing = tf.reduce_sum(tf.clip_by_value(_SAME_SURFACE_MM - tf.abs(block - depth), 0, 1), 0)
+    return depth * tf.clip_by_value(tf.floor(agreeing) - 4, 0, 1)
+
+
+def _as_axes(pair: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """(2, side) values for x and y, to broadcast over a window."""
+    x, y = tf.split(pair, 2)
+    return tf.reshape(x, (_SIDE, 1)), y
+
+
+def _across(depth: tf.Tensor, seen: tf.Tensor, distortion: list[tf.Tensor]) -> tf.Tensor:
+    """A window's x above its y, from where its (2, side) columns and rows are seen. A few knots serve for a lens."""
+    first = part(seen, 0, axis=1)
+    span = part(seen, _SIDE - 1, axis=1) - first + 1e-6
+    knots, blank = np.linspace(0, 1, _LENS_KNOTS, dtype=np.float32), np.zeros((_LENS_KNOTS, _LENS_KNOTS), np.float32)
+    x, y = tf.split(first + span * knots, 2)
+    right, down, _ = lens.undistort(tf.reshape(x, (-1, 1)) + blank, y + blank, distortion, _LENS_STEPS)
+    from_knots = tf.abs(tf.reshape((seen - first) / span, (-1, 1)) - knots)
+    columns, rows = tf.split(tf.nn.relu(1 - from_knots * (_LENS_KNOTS - 1)), 2)
 
     def spread(rays: tf.Tensor) -> tf.Tensor:
         # A wide lens's model can run wild in the corners, where it shows nothing.
         rays = tf.where(tf.abs(rays) < _WIDEST_RAY, rays, blank)
-        return tf.matmul(tf.matmul(rows, rays), columns, transpose_b=True)
+        return depth * product(product(columns, rays), rows, transpose_right=True)
 
-    return spread(right), spread(down)
+    return tf.concat([spread(right), spread(-down)], 0)
 
 
 class PointSource:
@@ -90,6 +125,10 @@ class PointSource:
 
     def __init__(self, points: tf.Tensor) -> None:
         self.points = points
+
+    def despeckled(self) -> PointSource:
+        """A cloud's points have no neighbours to ask."""
+        return self
 
     def overview(self) -> Sample:
         size, count = _SIZE, tf.cast(tf.shape(self.points)[0], tf.float32)

@@ -9,8 +9,8 @@ from facedi_tf.bundles.earlier import graph_of
 from facedi_tf.bundles.lite import Graph
 from facedi_tf.recognition.face import Face
 from facedi_tf.recognition.runners.compact import CompactRunner
-from facedi_tf.recognition.runners.search import Reading
 from facedi_tf.scans import Scan
+from facedi_tf.scans.readings import Reading
 
 
 class Model(Protocol):

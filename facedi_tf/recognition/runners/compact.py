@@ -5,15 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from facedi_tf.bundles.lite import Graph
-from facedi_tf.errors import ScanError
+from facedi_tf.bundles.refusals import Refusal
+from facedi_tf.errors import Code, ScanError
 from facedi_tf.recognition.face import Face
-from facedi_tf.recognition.runners.search import Reading, search
-from facedi_tf.recognition.runners.sight import LEAST_CONFIDENCE, Sight, Sighting, has_drifted
+from facedi_tf.recognition.runners.search import search, shows_face_at_another_size
+from facedi_tf.recognition.runners.sight import Sight, Sighting
 from facedi_tf.scans import Scan, disparity
+from facedi_tf.scans.readings import Reading
 from facedi_tf.scans.surfaces import as_scanned
 
 _NEIGHBOUR_MM = 700  # someone who stands farther behind a face than this is only in the background
 _USUAL_DEPTHS_MM, _USUAL_SIZES_MM = (150, 8000), (80, 30_000)
+_CAUSES: dict[Refusal, tuple[Code, str]] = {
+    Refusal.COVERED: ("covered", "the face is covered; look at the camera, with no mask, goggles or hair over it"),
+    Refusal.TOO_NEAR: ("too_near", "the nose is nearer than the camera can read; move back"),
+    Refusal.NOISY: ("too_far", "the scan is too noisy to tell people apart; come closer"),
+    Refusal.CUT_OFF: ("covered", "too little of the face is in view"),
+    Refusal.HIDDEN: ("covered", "the nearest person's face is covered or turned away"),
+    Refusal.WRONG_SIZE: ("no_face", "a face shows only at an unlikely size, so the intrinsics or units look wrong"),
+}
 
 
 class CompactRunner:
@@ -23,51 +33,43 @@ class CompactRunner:
         self._sight = Sight(graph)
 
     def analyse(self, scan: Scan) -> Face:
-        _, sightings = search(self._sight, scan)
-        return self._finished(_nearest_face(sightings, scan), sightings)
+        nearest = self._usable(scan)
+        return self._finished(nearest, self._sight.everyone(nearest))
 
     def embed(self, scan: Scan) -> np.ndarray:
-        return self.analyse(scan).embedding
+        return self._finished(self._usable(scan), []).embedding
 
     def faces(self, scan: Scan, searching: bool) -> list[Face]:
-        sightings = search(self._sight, scan)[1] if searching else self._sight.look(scan, expecting=False)
-        return [self._finished(sighting.face, sightings) for sighting in sightings if sighting.is_face]
+        if not searching and not self._sight.may_show_face(scan):  # most of a door's frames are empty
+            return []
+        everyone = self._sight.everyone(search(self._sight, scan)[1] if searching else self._sight.nearest(scan))
+        return [self._finished(seen, everyone) for seen in everyone if seen.is_usable]
+
+    def follow(self, scan: Scan, face: Face) -> Face | None:
+        return seen.face if (seen := self._sight.at(scan, face.place)).is_usable else None
 
     def best_reading(self, scan: Scan) -> Reading:
         return search(self._sight, scan)[0]
 
-    def follow(self, scan: Scan, face: Face) -> Face | None:
-        sighting = self._sight.look_at(scan, face.place)
-        if sighting.is_person and has_drifted(sighting.face, face.place):
-            sighting = self._sight.look_at(scan, sighting.face.place)
-        return sighting.face if sighting.is_face else None
+    def _usable(self, scan: Scan) -> Sighting:
+        _, nearest = search(self._sight, scan)
+        if nearest.is_usable:
+            return nearest
+        if not nearest.shows_face and not shows_face_at_another_size(self._sight, scan):
+            raise ScanError(f"no face found{_advice(scan, bool(nearest.outputs['person']))}", scan.source, "no_face")
+        code, cause = _CAUSES[nearest.refusal if nearest.shows_face else Refusal.WRONG_SIZE]
+        raise ScanError(cause, scan.source, code)
 
-    def _finished(self, face: Face, everyone: list[Sighting]) -> Face:
-        others = (each.face for each in everyone if each.is_person and each.face is not face)
-        neighbours = sum(other.place[2] > face.place[2] - _NEIGHBOUR_MM for other in others)
+    def _finished(self, seen: Sighting, everyone: list[Sighting]) -> Face:
+        face = seen.face
+        neighbours = sum(other.face.place[2] > face.place[2] - _NEIGHBOUR_MM for other in everyone if other is not seen)
         outer = as_scanned(face.scan, face.pose, face.nose_tip)
-        if outer is not face.scan and (again := self._sight.look_at(outer, face.place)).is_face:
+        if outer is not face.scan and (again := self._sight.at(outer, face.place)).is_usable:
             face = again.face
         return replace(face, neighbours=int(neighbours)) if neighbours else face
 
 
-def _nearest_face(sightings: list[Sighting], scan: Scan) -> Face:
-    """Someone who hides their face is refused, and never answered with the person behind them."""
-    people = [sighting for sighting in sightings if sighting.is_person]
-    if people and people[0].is_face:
-        return people[0].face
-    if people and people[0].masked:
-        raise ScanError("the face is covered; take off any mask, scarf or veil", scan.source, "covered")
-    if people and people[0].noisy:
-        raise ScanError("the scan is too noisy to tell people apart; come closer", scan.source, "too_far")
-    if any(person.is_face for person in people):
-        raise ScanError("the nearest person's face is covered or turned away", scan.source, "covered")
-    for face in (sighting.face for sighting in sightings if sighting.face.confidence >= LEAST_CONFIDENCE):
-        raise ScanError(f"too little of the face is in view ({face.quality:.0%})", scan.source, "covered")
-    raise ScanError(f"no face found{_likely_cause(scan, bool(people))}", scan.source, "no_face")
-
-
-def _likely_cause(scan: Scan, someone: bool) -> str:
+def _advice(scan: Scan, someone: bool) -> str:
     """Advice only where something looks wrong: an empty room is no fault of the camera's."""
     if scan.depth is not None:
         readings = scan.depth[scan.depth > 0][::7]

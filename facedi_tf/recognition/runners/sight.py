@@ -5,96 +5,70 @@ from typing import NamedTuple
 import numpy as np
 
 from facedi_tf.bundles.lite import Arrays, Graph
+from facedi_tf.bundles.refusals import FAINT, HEAD_MM, LIKELY, SURELY_SOMEONE, Refusal
 from facedi_tf.recognition.face import Face
 from facedi_tf.scans import Scan
 
-LEAST_CONFIDENCE = 0.5
-SURE_CONFIDENCE = 0.9  # asked of every second try
-LEAST_QUALITY = 0.15
-_FAINTEST, _WORTH_A_LOOK, _WORTH_TWO_LOOKS = 0.004, 0.1, 0.3  # of the finder's beliefs
-_SURELY_SOMEONE = 0.75  # the finder's belief that stands even if a closer look sees nobody
-_PERHAPS_SOMEONE = 0.25  # the locator's belief; doubt is enough to withhold the name of the person behind
-_HEAD_MM = 170
-_MOST_DRIFT_MM, _SETTLED_MM = 25, 10
+_TWO_FACES_MM = 100  # the least between the middles of two people's faces
 
 
 class Sighting(NamedTuple):
-    """A closer look at one place. `face` means nothing unless `is_face`."""
+    """The graph's answer. `face` has an embedding only if it `is_usable`, and means nothing unless it `shows_face`."""
 
     face: Face
-    someone: bool = False  # a person, though perhaps with no face in view
-    masked: bool = False
-    noisy: bool = False
+    outputs: Arrays
 
     @property
-    def is_face(self) -> bool:
-        face = self.face
-        return (
-            face.confidence >= LEAST_CONFIDENCE
-            and face.quality >= LEAST_QUALITY
-            and bool(np.isfinite(face.embedding).all())
-        )
+    def refusal(self) -> Refusal:
+        return Refusal(int(self.outputs["refusal"]))
 
     @property
-    def is_person(self) -> bool:
-        return self.someone or self.masked or self.noisy or self.is_face
+    def is_usable(self) -> bool:
+        return self.refusal == Refusal.NONE
+
+    @property
+    def shows_face(self) -> bool:
+        return self.refusal != Refusal.NO_FACE
 
 
 class Sight:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def face_belief(self, scan: Scan) -> float:
-        """The cheapest belief that an upright face is there."""
-        return float(self._find(scan)["face"].max())
-
-    def look(self, scan: Scan, expecting: bool = True) -> list[Sighting]:
-        """Nearest first. `expecting` a face makes that case quicker, and an empty view slower."""
-        places, beliefs, seen = self._first_look(scan, expecting)
-        sightings = [
-            self._settled(seen.get(index) or self.look_at(scan, places[index]), places[index], belief)
-            for index, belief in enumerate(beliefs.tolist())
-            if belief >= _WORTH_A_LOOK
-        ]
-        # In front of a face, even a faint sign of someone could be the person who ought to decide.
-        nearest = max((each.face.place[2] for each in sightings if each.is_face), default=np.inf)
-        faint = (beliefs >= _FAINTEST) & (beliefs < _WORTH_A_LOOK) & (places[:, 2] > nearest + _HEAD_MM)
-        sightings += [self.look_at(scan, place) for place in places[faint]]
-        return sorted(_one_for_each_head(sightings), key=lambda sighting: -sighting.face.place[2])
-
-    def look_at(self, scan: Scan, place: np.ndarray) -> Sighting:
-        kind, inputs = _inputs(scan)
-        return _sighting(scan, self._graph(f"embed_{kind}_at", place=place, **inputs))
-
-    def _first_look(self, scan: Scan, expecting: bool) -> tuple[np.ndarray, np.ndarray, dict[int, Sighting]]:
-        """Places, the belief that someone is at each, and by their index any sightings that came with them."""
-        kind, inputs = _inputs(scan)
-        if expecting and kind == "depth" and not inputs.pop("distortion").any():
-            outputs = self._graph("embed_depth", **inputs)  # one pass keeps the frame in the processor's cache
-            index = int(np.abs(outputs["places"] - outputs["looked_at"]).sum(1).argmin())
-            return outputs["places"], outputs["people"], {index: _sighting(scan, outputs)}
-        people = self._find(scan)
-        return people["places"], people["person"], {}
-
-    def _settled(self, sighting: Sighting, place: np.ndarray, belief: float) -> Sighting:
-        """The finder can miss the middle of a profile, and a first look then says where to take a second."""
-        scan, is_likely = sighting.face.scan, sighting.someone or belief >= _WORTH_TWO_LOOKS
-        in_doubt = is_likely and not sighting.is_face and not sighting.masked and sighting.face.quality > 0
-        if in_doubt or (sighting.is_face and has_drifted(sighting.face, place)):
-            again = self.look_at(scan, sighting.face.place)
-            if again.is_face and has_drifted(again.face, sighting.face.place, _SETTLED_MM):
-                again = self.look_at(scan, again.face.place)
-            sighting = again if again.is_face and again.face.confidence >= SURE_CONFIDENCE else sighting
-        return sighting._replace(someone=True) if belief >= _SURELY_SOMEONE else sighting
-
-    def _find(self, scan: Scan) -> Arrays:
+    def find(self, scan: Scan) -> Arrays:
+        """The finder alone, which is far cheaper than a sighting."""
         kind, inputs = _inputs(scan)
         return self._graph(f"find_{kind}", **inputs)
 
+    def may_show_face(self, scan: Scan) -> bool:
+        """Quick to say no: unlike `nearest`, it does not ask who stands in front of a face that is not there."""
+        found = self.find(scan)
+        likely = found["places"][found["person"] >= LIKELY]
+        return found["face"].max() >= LIKELY or any(self.at(scan, place).shows_face for place in likely)
 
-def has_drifted(face: Face, place: np.ndarray, most_mm: float = _MOST_DRIFT_MM) -> bool:
-    """Whether a look at `place` was too far off the face to see all of it."""
-    return bool(np.linalg.norm((face.place - place)[:2]) > most_mm)
+    def nearest(self, scan: Scan) -> Sighting:
+        kind, inputs = _inputs(scan)
+        if scan.camera is not None and scan.camera.distortion:
+            kind = "lens_depth"
+        else:
+            inputs.pop("distortion", None)
+        return _sighting(scan, self._graph(f"embed_{kind}", **inputs))
+
+    def at(self, scan: Scan, place: np.ndarray) -> Sighting:
+        kind, inputs = _inputs(scan)
+        return _sighting(scan, self._graph(f"embed_{kind}_at", place=place, **inputs))
+
+    def everyone(self, nearest: Sighting) -> list[Sighting]:
+        """All the people in the scan that `nearest` is of, whether or not they show a face. Nearest first."""
+        outputs, is_hidden = nearest.outputs, nearest.refusal == Refusal.HIDDEN
+        if not nearest.shows_face:
+            return []
+        people = [] if is_hidden else [nearest]
+        for place, belief in zip(outputs["places"], outputs["people"], strict=True):
+            if belief >= FAINT if is_hidden else belief >= LIKELY and (place != outputs["looked_at"]).any():
+                seen = self.at(nearest.face.scan, place)
+                people += [seen] if seen.outputs["person"] or belief >= SURELY_SOMEONE else []
+        return sorted(_one_for_each_head(people, nearest), key=lambda each: -each.face.place[2])
 
 
 def _inputs(scan: Scan) -> tuple[str, Arrays]:
@@ -104,29 +78,25 @@ def _inputs(scan: Scan) -> tuple[str, Arrays]:
 
 
 def _sighting(scan: Scan, outputs: Arrays) -> Sighting:
-    someone = float(outputs["person"]) >= _PERHAPS_SOMEONE
-    return Sighting(_face(scan, outputs), someone, float(outputs["masked"]) >= 0.5, float(outputs["noisy"]) >= 0.5)
-
-
-def _face(scan: Scan, outputs: Arrays) -> Face:
-    return Face(
+    face = Face(
         scan,
         outputs["embedding"],
         outputs["pose"],
         outputs["nose_tip"],
-        float(outputs["confidence"]),
+        float(outputs["face"]),
         float(outputs["quality"]),
         outputs["descriptor"],
         size=float(outputs["size"]),
         middle=outputs["place"],
     )
+    return Sighting(face, outputs)
 
 
-def _one_for_each_head(sightings: list[Sighting]) -> list[Sighting]:
-    """The finder may mark a face and its own hair, and both looks then drift to the same head."""
+def _one_for_each_head(people: list[Sighting], nearest: Sighting) -> list[Sighting]:
+    """The finder may mark a face and its own hair, and both sightings then drift to the same head."""
     kept: list[Sighting] = []
-    for sighting in sorted(sightings, key=lambda each: (not each.is_face, -each.face.confidence * each.face.quality)):
-        reach = _HEAD_MM * (0.6 if sighting.is_face else 1)
-        if all(np.linalg.norm(sighting.face.place - other.face.place) > reach for other in kept):
-            kept.append(sighting)
+    for seen in sorted(people, key=lambda each: (each is not nearest, -each.face.confidence * each.face.quality)):
+        reach = _TWO_FACES_MM if seen.is_usable else HEAD_MM
+        if all(np.linalg.norm(seen.face.place - other.face.place) > reach for other in kept):
+            kept.append(seen)
     return kept

@@ -11,7 +11,7 @@ from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.preprocessing import depth_images
 from facedi_tf.preprocessing.depth_image import AUGMENTATIONS, SIZE
 from facedi_tf.recognition.runners.thesis import thesis_face
-from facedi_tf.training.cabnet.recipe import Recipe
+from facedi_tf.training.cabnet_recipe import Recipe
 from facedi_tf.training.data import Dataset, Mapped
 from facedi_tf.training.examples import Example, scan_of
 

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from scipy.special import softmax
 
+from facedi_tf.bundles import SECOND, Bundle
 from facedi_tf.descriptors import CHANNELS
 from facedi_tf.errors import FacediError
 from facedi_tf.evaluation.results import Results
@@ -16,8 +17,8 @@ from facedi_tf.models.thesis import ThesisModel, blend_weights, score_weights
 from facedi_tf.recognition.scoring.evidence import unit
 from facedi_tf.training.cabnet.images import network_inputs
 from facedi_tf.training.cabnet.methods import BEFORE, COSINE, FLATTENED, fusions, label
-from facedi_tf.training.cabnet.recipe import recipe_for
 from facedi_tf.training.cabnet.stages import Stages, State, features_of
+from facedi_tf.training.cabnet_recipe import recipe_for
 from facedi_tf.training.data import Mapped
 from facedi_tf.training.experiment import Experiment
 
@@ -162,6 +163,7 @@ class CabnetRun:
             "descriptors": list(networks),
             "stretch": self.recipe.stretch,
             "preprocessing": asdict(self.recipe.preprocessing),
+            "locator": Bundle.load(SECOND).fingerprint,
             "classes": next(iter(networks.values())).output_shape[-1],
             "people": self.split.people if self.classifies else None,
         }

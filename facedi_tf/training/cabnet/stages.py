@@ -8,7 +8,7 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
-from facedi_tf.bundles import PRETRAINED, Bundle
+from facedi_tf.bundles import SECOND, Bundle
 from facedi_tf.bundles.lite import Arrays
 from facedi_tf.errors import FacediError
 from facedi_tf.models.cabnet import with_head
@@ -18,8 +18,8 @@ from facedi_tf.training import cluster, loop
 from facedi_tf.training.cabnet import objectives
 from facedi_tf.training.cabnet.images import content_of, encoded
 from facedi_tf.training.cabnet.initialise import centre_on, read_bit_planes
-from facedi_tf.training.cabnet.recipe import Recipe
 from facedi_tf.training.cabnet.rendering import rendered_people
+from facedi_tf.training.cabnet_recipe import Recipe
 from facedi_tf.training.cache import code_in, digest
 from facedi_tf.training.compact.muon import muon
 from facedi_tf.training.compact.shards import rendered
@@ -103,10 +103,10 @@ class Stages:
         """Rendered once for all networks, and for all runs that share the cache."""
         config, recipe = self.config, self.recipe
         code = code_in("synthesis", "preprocessing", "training/cabnet/rendering.py")
-        name = digest(code, Bundle.load().fingerprint, config.face_model, config.seed, recipe.preprocessing)
+        name = digest(code, Bundle.load(SECOND).fingerprint, config.face_model, config.seed, recipe.preprocessing)
         folder = config.cache / cluster.worker_name() / "rendered" / digest(name, recipe.rendered_people) / "people"
         examples = partial(rendered_people, preprocessing=recipe.preprocessing)
-        locator = PRETRAINED / "model.tflite"
+        locator = SECOND / "model.tflite"  # as `earlier.locator_of` will use
         return name, rendered(examples, recipe.rendered_people, config.face_model, locator, folder, config.seed)
 
     def _new_network(self, name: str, images: np.ndarray, classes: int, start: State) -> tuple[keras.Model, str]:

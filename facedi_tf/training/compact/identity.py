@@ -50,7 +50,7 @@ class Learner(keras.Model):
     def __init__(self, compact: CompactModel, sites: Arrays) -> None:
         super().__init__()
         self.compact, self.embedder = compact, compact.networks["embedder"]
-        codes, templates = (np.vstack(sites[name], dtype=np.float32) for name in ("code", "template"))
+        codes, templates = (np.concatenate(sites[name], dtype=np.float32) for name in ("code", "template"))
         sample = np.random.default_rng(0).permutation(codes)[:_MOST_CODES]
         self._mean_code, self._codes = tf.constant(codes.mean(0)), tf.constant(sample)
         codes -= codes.mean(0)

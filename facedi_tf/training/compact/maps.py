@@ -12,6 +12,7 @@ from facedi_tf.synthesis.capture import RANDOM_COVER, Conditions, capture, photo
 from facedi_tf.synthesis.covers import with_clinging_cloth
 from facedi_tf.synthesis.face_model import FaceModel
 from facedi_tf.synthesis.meshes import Mesh, turn
+from facedi_tf.synthesis.procedural import procedural_model
 from facedi_tf.synthesis.sites import SITES, Site
 from facedi_tf.training.compact.views import people
 
@@ -78,6 +79,13 @@ def covered_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[A
     """Maps for the verifier, which needs more covers than there are sites."""
     for head, conditions in people(model, rng):
         if mapped := _mapped(head, replace(conditions, occluder=RANDOM_COVER), model, graph, rng):
+            yield mapped[0]
+
+
+def plain_examples(model: FaceModel, graph: LiteModel, rng: Rng) -> Iterator[Arrays]:
+    """The built-in model's plainer heads, bare and covered. The locator takes shallow eyes for a cover."""
+    for head, conditions in people(plain := procedural_model(), rng):
+        if mapped := _mapped(head, conditions, plain, graph, rng):
             yield mapped[0]
 
 

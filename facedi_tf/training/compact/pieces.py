@@ -8,7 +8,7 @@ from facedi_tf.models.compact import graph
 from facedi_tf.models.compact.model import FRAME, PLACE, POINTS, CompactModel
 from facedi_tf.models.compact.rasters import HEAD, ROOM, View, rasterise
 from facedi_tf.models.compact.sampling import DepthSource, PointSource, Sample, Source
-from facedi_tf.models.signatures import Signature
+from facedi_tf.models.signatures import Outputs, Signature
 
 ROOM_PATCH = ROOM._replace(rows=40, columns=40)  # the finder is convolutional, so it can train on patches
 OCCUPANCY, Z, ON_FACE = range(3)  # a labelled view's channels
@@ -31,13 +31,15 @@ class Pieces:
             "template": (lambda place, *frame: self._template(DepthSource(*frame), place), PLACE | FRAME),
         }
 
-    def _unwrap(self, source: Source, place: tf.Tensor) -> graph.Outputs:
+    def _unwrap(self, source: Source, place: tf.Tensor) -> Outputs:
         return graph.unwrap_at(self.networks["locator"], source, place, self.model.template)
 
-    def _template(self, source: Source, place: tf.Tensor) -> graph.Outputs:
-        return {"embedding": self.start.embed_at(source, place)["embedding"]}
+    def _template(self, source: Source, place: tf.Tensor) -> Outputs:
+        """With no refusal: a gallery of that model may hold any face."""
+        face = graph.unwrap_at(self.start.networks["locator"], source, place, self.start.template)
+        return {"embedding": self.start.embedding(face["descriptor"][None], face["size"])}
 
 
-def _labelled_view(points: tf.Tensor, on_face: tf.Tensor, centre: tf.Tensor, view: View) -> graph.Outputs:
+def _labelled_view(points: tf.Tensor, on_face: tf.Tensor, centre: tf.Tensor, view: View) -> Outputs:
     raster = rasterise(Sample(tf.transpose(points), 1.0), centre, view, on_face)
     return {"raster": tf.transpose(tf.concat([graph.network_input(raster), raster[4:]], 0), (1, 2, 0))}

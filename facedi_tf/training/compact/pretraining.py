@@ -68,8 +68,6 @@ class Pretraining:
         return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
     def train_embedder(self, sites: Arrays) -> None:
-        for layer in self.model.networks["embedder"].layers[:-1]:
-            layer.dtype_policy = self.recipe.precision
         learner, seed = identity.Learner(self.model, sites), self.config.seed
         for name, settings in (("embedder", identity.MAIN), ("finishing", identity.FINISHING)):
             loss = partial(identity.site_loss, settings=settings, compatible=bool(self.recipe.start))
@@ -77,11 +75,11 @@ class Pretraining:
 
     def train_verifier(self, sites: Arrays) -> None:
         stage = self.recipe.verifier
-        non_faces, *covered = (
+        non_faces, *faces = (
             self._render(examples.__name__, examples, round(share * stage.examples))
             for examples, share in verifying.SOURCES.items()
         )
-        data = verifying.labelled(non_faces, covered, sites)
+        data = verifying.labelled(non_faces, faces, sites)
         self._fit("verifier", self.model.networks["verifier"], verifying.verifier_loss, "verifying.py", data, stage)
 
     def _render(self, name: str, examples: Examples, count: int, shard: int = _SCANS_A_SHARD) -> Arrays:

@@ -21,7 +21,6 @@ class CompactRecipe:
     embedder: Stage
     finishing: Stage  # the embedder's last steps, on fewer sites of each kind
     start: str | None = None  # a bundle to go on from, whose embeddings the new ones can be compared with
-    precision: str = "float32"  # of the embedder's training; bfloat16 is faster only on processors that have it
 
 
 # The share of the embedder's sites that is of each kind in `synthesis.sites.SITES`.

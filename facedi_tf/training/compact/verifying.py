@@ -11,19 +11,24 @@ from facedi_tf.training.compact.augment import mirror_some, smooth_fields, weigh
 from facedi_tf.training.loop import Batch, Figures
 
 # How many maps of each kind are rendered, as shares of the stage's examples.
-SOURCES = {maps.non_face_examples: 1, maps.covered_examples: 1 / 2, maps.clinging_examples: 1 / 6}
+SOURCES = {
+    maps.non_face_examples: 1,
+    maps.covered_examples: 1 / 2,
+    maps.clinging_examples: 1 / 6,
+    maps.plain_examples: 2 / 3,
+}
 _SITE_SCANS_A_NON_FACE = 4
 _MOST_WARP_MM = 2.5
 _COVERED_WEIGHT = 3.0
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
 
-def labelled(non_faces: Arrays, covered: list[Arrays], sites: Arrays) -> Arrays:
+def labelled(non_faces: Arrays, faces: list[Arrays], sites: Arrays) -> Arrays:
     """The rendered maps, and an even sample of the embedder's."""
     others = non_faces["descriptor"]
     every = max(1, sites["covered"].size // (_SITE_SCANS_A_NON_FACE * len(others)))
-    images = [sites["descriptor"].reshape(-1, *others.shape[1:])[::every], *(part["descriptor"] for part in covered)]
-    shares = np.concatenate([sites["covered"].ravel()[::every], *(part["covered"] for part in covered)])
+    images = [sites["descriptor"].reshape(-1, *others.shape[1:])[::every], *(part["descriptor"] for part in faces)]
+    shares = np.concatenate([sites["covered"].ravel()[::every], *(part["covered"] for part in faces)])
     return {
         "descriptor": np.concatenate([others, *images]),
         "is_face": np.pad(np.ones_like(shares), (len(others), 0)),
