@@ -42,6 +42,10 @@ class ScanError(FacediError):
         return ScanError(self.cause, source, self.code)
 
 
+class ServerError(FacediError):
+    """The model's server is busy, gone or changed. It says nothing about the scan."""
+
+
 def listed(items: Sequence[str]) -> str:
     """The first few, for a one-line message."""
     more = len(items) - _MOST_LISTED

@@ -91,7 +91,13 @@ def merge(arguments: Namespace) -> int:
         f"{name} has the face of {other}; if they are one person, join them with `facedi rename`"
         for name, other in done.already_enrolled_as.items()
     )
-    show(arguments, asdict(done), summary + (f"; {done.repeated} were here already" if done.repeated else ""), *doubles)
+    others = {
+        "scans were here already": done.repeated,
+        "people were left out, as they were removed here": done.left_out,
+        "people were removed, as they were there": done.removed,
+    }
+    summary += "".join(f"; {count} {what}" for what, count in others.items() if count)
+    show(arguments, asdict(done), summary, *doubles)
     return Exit.OK
 
 

@@ -8,7 +8,7 @@ from absl import flags
 from facedi_tf import corpora
 from facedi_tf.cli import absl_main
 from facedi_tf.cli.console import prepare_for_training, printable
-from facedi_tf.training.cabnet.recipe import recipe_for
+from facedi_tf.training.cabnet_recipe import recipe_for
 from facedi_tf.training.config import DESCRIPTORS, MODELS, MODES, RECIPES, Config
 
 FLAGS = flags.FlagValues()

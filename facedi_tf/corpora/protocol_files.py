@@ -12,7 +12,7 @@ from facedi_tf.corpora.corpus import Corpus, Record
 from facedi_tf.corpora.folder import plain_path, roles_in
 from facedi_tf.corpora.split import Pairs, Split
 from facedi_tf.errors import ScanError
-from facedi_tf.scans.tables import Table, read_table
+from facedi_tf.scans.tables import Table, is_number, read_table
 
 PAIR = ("first", "second")
 LABELS = ("variation", "session")
@@ -71,7 +71,7 @@ def _of_roles(corpus: Corpus, table: Table, path: Path) -> Split:
     folds = {}
     if "fold" in table:
         tested = [role in ("gallery", "probe") for role in roles]
-        folds = _one_each(table, "fold", [record.subject for record in records], table["fold"])
+        folds = _one_each(table, "fold", [record.subject for record in records], _fold_names(table))
         if rows := [row for row, record in enumerate(records) if tested[row] and record.subject not in folds]:
             raise table.error(rows[0], f"{records[rows[0]].subject!r} has no fold")
     sides = having("gallery"), having("probe")
@@ -104,8 +104,20 @@ def _of_pairs(corpus: Corpus, table: Table, path: Path) -> Split:
     return Split("", f"the pairs in {path.name}", [], scans, pairs=pairs, notes=notes)
 
 
-def _folds(table: Table) -> np.ndarray:
+def _fold_names(table: Table) -> list[str]:
+    """Where folds are numbered, a stray word or another spelling must not become a fold of its own."""
     cells = table["fold"]
+    if not any(map(is_number, distinct := set(cells))):
+        return cells
+    if strays := [cell for cell in distinct if cell and not is_number(cell)]:
+        raise table.error(row := min(map(cells.index, strays)), f"its fold of {cells[row][:40]!r} is not a number")
+    spelt = dict(zip(cells, table.numbers("fold").tolist(), strict=True))
+    names = {cell: cell and f"{number:g}" for cell, number in spelt.items()}
+    return [names[cell] for cell in cells]
+
+
+def _folds(table: Table) -> np.ndarray:
+    cells = _fold_names(table)
     labels = natsorted(set(cells))
     if "" in labels:
         raise table.error(cells.index(""), "has no fold")

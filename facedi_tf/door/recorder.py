@@ -7,17 +7,15 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from facedi_tf.door import visits
+from facedi_tf.door.recorded import RecordedRoster
 from facedi_tf.door.visits import Row, StoredVisit
 from facedi_tf.door.worker import Worker
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery import clean_name
 from facedi_tf.recognition.live import Visit
-
-if TYPE_CHECKING:
-    from facedi_tf.door.gallery import Gallery
 
 _POLL_SECONDS = 1  # for what other processes have done
 _SLOW_WRITE_SECONDS = 5
@@ -29,7 +27,7 @@ class Recorder:
 
     def __init__(
         self,
-        gallery: Gallery,
+        gallery: RecordedRoster,
         tell: Callable[[StoredVisit], object] | None = None,
         keep_days: float | None = None,
         door: str | None = None,
@@ -122,5 +120,5 @@ class Recorder:
             self.gallery.tidy()
 
 
-def door_name(gallery: Gallery, given: str | None) -> str:
+def door_name(gallery: RecordedRoster, given: str | None) -> str:
     return clean_name(given) if given is not None else gallery.record.setting("door") or socket.gethostname()

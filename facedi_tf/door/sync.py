@@ -12,20 +12,18 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from facedi_tf.changes import Logged, acting_as
 from facedi_tf.door import merging, visits
 from facedi_tf.door.postgres import Database, Revision
+from facedi_tf.door.recorded import RecordedRoster
 from facedi_tf.door.recorder import door_name
 from facedi_tf.door.worker import Worker
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery.people import People, Person
 from facedi_tf.recognition.gallery.search import Search
 from facedi_tf.recognition.gallery.tables import State, Tables
-
-if TYPE_CHECKING:
-    from facedi_tf.door.gallery import Gallery
 
 ANOTHER_DOOR = "another door"  # who made a change that came through the database
 _POLL_SECONDS = 0.3
@@ -60,7 +58,7 @@ class Mark(NamedTuple):
 class Sync(Worker):
     """Runs rounds for as long as it is entered."""
 
-    def __init__(self, gallery: Gallery, url: str, door: str | None = None) -> None:
+    def __init__(self, gallery: RecordedRoster, url: str, door: str | None = None) -> None:
         super().__init__("sync", self.round, _POLL_SECONDS, patience=1)
         self._gallery, self._record, self._database = gallery, gallery.record, Database(url)
         self._door, self._is_named = door_name(gallery, door), door is not None

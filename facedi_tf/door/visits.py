@@ -64,7 +64,7 @@ def store(record: Record, rows: Iterable[Row]) -> None:
     """Storing a row twice does nothing, since a commit that reports an error may yet have reached the disk."""
     with record.writing() as db:
         for row in rows:
-            if db.execute("SELECT 1 FROM removed WHERE key = ?", (row.person,)).fetchone():
+            if row.person == ERASED or db.execute("SELECT 1 FROM removed WHERE key = ?", (row.person,)).fetchone():
                 row = row._replace(person=ERASED, source="")
             db.execute(f"INSERT INTO visits VALUES ({','.join('?' * len(row))}) ON CONFLICT (key) DO NOTHING", row)
 
@@ -116,6 +116,7 @@ def named(rows: Sequence[Row], names_of: Callable[[set[int]], Mapping[int, str]]
         assert row.id is not None
         return StoredVisit(
             *(name, row.score, row.threshold, row.arrived, row.decided, row.frames, "" if removed else row.source),
+            person=row.person,
             id=row.id,
             key=row.key,
             iso_time=row.time,

@@ -59,7 +59,8 @@ def results_of(bundle: Bundle, corpus: Corpus, embedded: Embedded) -> Results:
     if calibration:
         rates = _named(answers) if answers else {}
         if not split.sets:
-            rates = _verified(scores, _angles(split, results.angles), calibration) | rates
+            accepted = scores.matrix >= embedded.thresholds(calibration)
+            rates = _verified(scores, accepted, _angles(split, results.angles), calibration) | rates
             results.thresholds[bundle.kind] = calibration.threshold
         results.facts["at_the_bundles_threshold"] = rates
     return results
@@ -71,8 +72,7 @@ def _angles(split: Split, by_key: dict[str, float]) -> np.ndarray:
     return np.maximum(angles[split.pairs.first], angles[split.pairs.second]) if split.pairs else angles[:, None]
 
 
-def _verified(scores: Trials, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
-    accepted = scores.matrix >= calibration.threshold
+def _verified(scores: Trials, accepted: np.ndarray, angles: np.ndarray, calibration: Calibration) -> dict[str, float]:
     return {"threshold": calibration.threshold} | _shares(
         false_match_rate=accepted[scores.is_impostor],
         true_accept_rate=accepted[scores.same],

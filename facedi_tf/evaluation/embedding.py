@@ -16,10 +16,13 @@ from facedi_tf.corpora.corpus import unreadable
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.evaluation.scores import Scores, Trials
 from facedi_tf.recognition.runners.thesis import locate
-from facedi_tf.recognition.scoring import Evidence, Observation, match_all
+from facedi_tf.recognition.scoring import Comparator, Evidence, Observation, match_all
+from facedi_tf.recognition.scoring.comparator import overlap
+from facedi_tf.recognition.scoring.evidence import mean_view, template_of
 from facedi_tf.scans import Scan
 
 _NUMBERS_AT_ONCE = 1 << 16  # so that gathered vectors stay in the processor's cache
+_UNSEEN = Observation(np.zeros(0))
 
 
 def in_parallel[Item, Outcome](
@@ -82,11 +85,23 @@ class Embedded:
             scores.matrix[np.ix_(list(probes), list(people))] = seen @ enrolled.T
         return scores
 
+    def thresholds(self, calibration: Calibration) -> np.ndarray:
+        """What `Recognizer.verify` would ask of each of the `scores`, which depends on the two scans' poses."""
+
+        def views(records: list[Record]) -> np.ndarray:
+            frames = (self.frames.get(record.key, _UNSEEN) for record in records)
+            return np.array([mean_view(template_of([frame])) for frame in frames])
+
+        probes, pairs, comparator = views(self.split.probes), self.split.pairs, Comparator(calibration)
+        sides = (probes[pairs.first], probes[pairs.second]) if pairs else (probes[:, None], views(self.split.gallery))
+        return comparator.thresholds(comparator.rates.two_scans, overlap(*sides))
+
     def answers(self, calibration: Calibration) -> Answers:
         """Through the functions that `Gallery` uses. It refuses a set of frames that seems to show two people."""
         people, probes, scores = self._evidence()
         named = np.full(len(scores.matrix), -1)
-        probes = {row: p for row, p in probes.items() if p.frames == 1 or not p.shows_several_people(calibration)}
+        comparator = Comparator(calibration)
+        probes = {row: p for row, p in probes.items() if p.frames == 1 or not comparator.shows_several_people(p)}
         if people and probes:
             matrix, chosen = match_all(list(people.values()), list(probes.values()), calibration)
             scores.matrix[np.ix_(list(probes), list(people))] = matrix

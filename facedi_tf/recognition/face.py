@@ -12,7 +12,7 @@ _MOST_ENROLMENT_MM = 1500
 _COUNTED_MM = 70  # from the nose tip
 _FEWEST_ENROLMENT_POINTS = 700
 _FINE_SCANNER_POINTS = 5000  # with so many, distance does no harm
-_LEAST_ENROLMENT_QUALITY = 0.6
+_LEAST_ENROLMENT_QUALITY = 0.55
 _PROFILE_SHARE = 0.6
 
 
@@ -55,10 +55,10 @@ class Face:
 def flaws(face: Face) -> list[ScanError]:
     """All that makes a face poor to enrol, each with what to do about it. Every later match depends on that scan."""
     offsets = np.square(face.scan.points - face.nose_tip) @ np.ones(3, np.float32)
-    points = np.count_nonzero(offsets < (_COUNTED_MM * face.size) ** 2)
+    points = int(np.count_nonzero(offsets < (_COUNTED_MM * face.size) ** 2))
     is_far = (face.distance or 0) > _MOST_ENROLMENT_MM and points < _FINE_SCANNER_POINTS
     # A turned head hides part of its own face, which is not a second flaw.
-    shown = np.clip(face.view[2] / np.cos(np.radians(_MOST_ENROLMENT_DEGREES)), _PROFILE_SHARE, 1)
+    shown = float(np.clip(face.view[2] / np.cos(np.radians(_MOST_ENROLMENT_DEGREES)), _PROFILE_SHARE, 1))
     checks: dict[Code, tuple[bool, str]] = {
         "several_faces": (face.neighbours > 0, "more than one person is near the camera; enrol one at a time"),
         "turned": (

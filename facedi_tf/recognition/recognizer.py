@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,10 +31,6 @@ class Embedding:
 
 type Frames = Scan | Face | Iterable[Scan | Face]  # of one person
 type Shown = Frames | Embedding | Iterable[Embedding] | Evidence
-
-
-class ServerError(FacediError):
-    """The model's server is busy, gone or changed. It says nothing about the scan."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class Recognizer:
 
         `tls` is True, False or a CA certificate file. By default it is on for every host but this one.
         """
-        from facedi_tf.recognition.serving import ServedModel  # imports TensorFlow
+        from facedi_tf.bundles.served import ServedModel  # imports TensorFlow
 
         served = ServedModel(address, model_name, timeout, tls)
         return cls(served.bundle, served)
@@ -185,10 +182,10 @@ class Recognizer:
         return replace(face, model=self.bundle.fingerprint)
 
 
-def each_of[Item](frames: Item | Iterable[Item]) -> Iterable[Item]:
+def each_of(frames: Any) -> Iterable[Any]:
     """A path or an array is one wrong thing, and not a list of them."""
     several = isinstance(frames, Iterable) and not isinstance(frames, str | bytes | np.ndarray)
-    return frames if several else [frames]  # type: ignore[return-value, list-item]
+    return frames if several else [frames]
 
 
 def several_people(source: str = "") -> ScanError:

@@ -30,6 +30,7 @@ def _spelling(thousands: str, decimal: str) -> re.Pattern[str]:
 
 
 _POINTED, _COMMAED = _spelling(",", "."), _spelling(".", ",")  # 1,234.5 and 1.234,5
+_FROM_POINTED, _FROM_COMMAED = str.maketrans("", "", " ',"), str.maketrans(",", ".", " '.")
 _NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none"}
 _UNIT = re.compile(r"-?|[(\[].*[)\]]")  # in a row under the header
 _FENCE = "```"  # around a table that was copied from Markdown
@@ -133,13 +134,17 @@ def plain_numbers(column: list[str], separator: str) -> list[str]:
     """The cells, with their numbers as Python spells them. Together they show which mark is the decimal one."""
     numbers = {cell: _in_ascii(cell) for cell in column if is_number(cell)}
     can_be_point, can_be_comma = (all(map(each.fullmatch, numbers.values())) for each in (_POINTED, _COMMAED))
-    with_comma = next((cell for cell in numbers if "," in cell), None)
-    if can_be_point == can_be_comma and with_comma and not (can_be_comma and separator == ";"):
-        raise ScanError(
-            f"the comma in {with_comma!r} could mark decimals or thousands; save it without thousands separators"
-        )
-    marks = str.maketrans(",", ".", " '.") if can_be_comma and with_comma else str.maketrans("", "", " ',")
-    return [numbers[cell].translate(marks) if cell in numbers else cell for cell in column]
+    prefers_comma = can_be_comma and (not can_be_point or separator == ";") and any("," in cell for cell in numbers)
+    is_settled = prefers_comma or can_be_point != can_be_comma
+    doubtful_marks = set("" if is_settled else "," if can_be_point else ",.")
+
+    def plain(number: str) -> str:
+        is_pointed, is_commaed = _POINTED.fullmatch(number), _COMMAED.fullmatch(number)
+        if is_pointed and is_commaed and doubtful_marks.intersection(number):
+            raise ScanError(f"{number!r} could have decimals or thousands; save it without thousands separators")
+        return number.translate(_FROM_COMMAED if prefers_comma or not is_pointed else _FROM_POINTED)
+
+    return [plain(numbers[cell]) if cell in numbers else cell for cell in column]
 
 
 def _in_ascii(cell: str) -> str:
@@ -186,30 +191,9 @@ def header(lines: list[str], required: set[str]) -> tuple[int, str, list[str]] |
     return None
 
 
-def number(cell: str) -> float:
-    if not NUMBER.fullmatch(cell):
-        raise ScanError(f"{cell[:40]!r} is not a plain number")
-    return float(cell.replace(",", "."))
-
-
 def with_decimal_points(block: str, separator: str) -> str:
     if separator == "," or "," not in block:
         return block
     if "." in block:
         raise ScanError("mixes commas and points in its numbers; save it without thousands separators")
     return block.replace(",", ".")
-
-
-def read_rows(path: Path, required: set[str]) -> list[dict[str, str]]:
-    """The rows under the header, by lower-case column name."""
-    with path.open("rb") as file:
-        lines = filled_lines("".join(decoded(file)))
-    found = header(lines, required)
-    if found is None:
-        raise ScanError(f"needs a header row with the column {', '.join(sorted(required))}")
-    index, separator, names = found
-    rows = [cells(line, separator) for line in lines[index + 1 :] if line != lines[index]]
-    for row in rows:
-        if any(row[len(names) :]):
-            raise ScanError(f"the row that starts with {row[0]!r} has more cells than the header")
-    return [dict(zip(names, row, strict=False)) for row in rows]

@@ -29,7 +29,7 @@ def lines(file: BinaryIO) -> Iterator[str]:
     return filter(str.strip, itertools.chain.from_iterable(pieces))
 
 
-def columns(rows: Iterable[str] | Iterable[bytes], wanted: Sequence[int], promised: int = 0) -> np.ndarray:
+def columns[Text: (str, bytes)](rows: Iterable[Text], wanted: Sequence[int], promised: int = 0) -> np.ndarray:
     """(N, len(wanted)) from rows of numbers between blanks, of which a header may have promised some."""
     rows = iter(rows)
     first = next(rows, None)

@@ -83,7 +83,7 @@ def _routers(service: Service) -> list[APIRouter]:
 
     return [
         own,
-        gallery_routes(recorder.gallery, Uploads(service.settings), camera and camera.enrolments),
+        gallery_routes(recorder.gallery, Uploads(service.settings), camera.enrolments if camera else None),
         visit_routes(recorder, service.tokens, service.closing),
         *([view_routes(camera, recorder, service.health), enrolment_routes(camera.enrolments)] if camera else []),
     ]

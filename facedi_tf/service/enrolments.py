@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from facedi_tf.door import Gallery, acting_as
+from facedi_tf.changes import acting_as, actor
+from facedi_tf.door.recorded import RecordedRoster
 from facedi_tf.door.watching import Door
 from facedi_tf.errors import FacediError
-from facedi_tf.recognition.gallery.changes import actor
 from facedi_tf.recognition.live import Advice, Guide
 from facedi_tf.service.problems import Refusal, problem_of
 
@@ -26,11 +26,11 @@ class Progress(BaseModel):
     id: str
     name: str
     state: Literal["guiding", "done", "failed"] = "guiding"
-    code: str = Field("", description="The pose that is wanted, or what is wrong")
-    text: str = Field("", description="What to tell the person")
-    poses: dict[str, float] = Field({}, description="How complete each is, from 0 to 1")
+    code: str = Field(default="", description="The pose that is wanted, or what is wrong")
+    text: str = Field(default="", description="What to tell the person")
+    poses: dict[str, float] = Field(default={}, description="How complete each is, from 0 to 1")
     already_enrolled_as: str | None = None
-    choices: list[Choice] = Field([], description="What would store the frames of a failed enrolment after all")
+    choices: list[Choice] = Field(default=[], description="What would store the frames of a failed enrolment after all")
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _Enrolling:
 class Enrolments:
     """Methods that take an `id` act on the latest enrolment if it has that id, or if none is given."""
 
-    def __init__(self, gallery: Gallery, door: Door) -> None:
+    def __init__(self, gallery: RecordedRoster, door: Door) -> None:
         self._gallery, self._door = gallery, door
         self._latest: _Enrolling | None = None
 

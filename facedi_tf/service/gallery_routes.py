@@ -10,7 +10,7 @@ import anyio
 from fastapi import APIRouter, File, Query, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
-from facedi_tf.door import Gallery
+from facedi_tf.door.recorded import RecordedRoster
 from facedi_tf.recognition.gallery import clean_name
 from facedi_tf.service.enrolments import Enrolments
 from facedi_tf.service.problems import Problem, problem_of
@@ -70,7 +70,7 @@ class Removal(BaseModel):
     removed: str
 
 
-def gallery_routes(gallery: Gallery, uploads: Uploads, enrolments: Enrolments | None) -> APIRouter:
+def gallery_routes(gallery: RecordedRoster, uploads: Uploads, enrolments: Enrolments | None) -> APIRouter:
     routes = APIRouter(tags=["gallery"])
     # One more than the cores, for a request that waits on the disk. Each holds its own copy of the model's tensors.
     workers = anyio.CapacityLimiter((os.cpu_count() or 1) + 1)

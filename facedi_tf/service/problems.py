@@ -10,8 +10,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from starlette.exceptions import HTTPException
 
 from facedi_tf.door.visits import BadTime
-from facedi_tf.errors import AlreadyEnrolled, FacediError, ScanError
-from facedi_tf.recognition.gallery import BadName, NotEnrolled
+from facedi_tf.errors import FacediError, ScanError
+from facedi_tf.recognition.gallery import AlreadyEnrolled, BadName, NotEnrolled
 
 _CODES = {
     BadName: "bad_name",
@@ -35,8 +35,8 @@ _Text = Annotated[str, BeforeValidator(lambda text: text and text.encode(errors=
 class Problem(BaseModel):
     error: _Text = Field(description="The cause, for people")
     code: str = Field(description="The cause, for programs", examples=["no_face"])
-    file: _Text | None = Field(None, description="The upload that it is about")
-    refused: list[Problem] = Field([], description="For an enrolment that stored nothing: each scan's own cause")
+    file: _Text | None = Field(default=None, description="The upload that it is about")
+    refused: list[Problem] = Field(default=[], description="If an enrolment stored nothing: each scan's own cause")
     already_enrolled_as: str | None = None
 
 

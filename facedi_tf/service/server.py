@@ -8,13 +8,13 @@ import sys
 import threading
 from contextlib import nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import python_multipart  # noqa: F401  (FastAPI would only miss it later)
 import uvicorn
 
 from facedi_tf.door import Recorder, Tokens
-from facedi_tf.door.sync import Sync
 from facedi_tf.door.webhook import Webhook
 from facedi_tf.errors import FacediError, first_line
 from facedi_tf.service.app import Service, make_app
@@ -22,6 +22,9 @@ from facedi_tf.service.camera import CameraThread, Source
 from facedi_tf.service.connections import Listener
 from facedi_tf.service.health import health_of
 from facedi_tf.service.settings import Settings, is_loopback
+
+if TYPE_CHECKING:  # it needs the postgres extra
+    from facedi_tf.door.sync import Sync
 
 _GRACE_SECONDS = 10  # for the requests in hand
 _LAST_VISITS_SECONDS = 3
@@ -55,7 +58,7 @@ def run(
 ) -> None:
     secret, secret_home = settings.token()
     camera = source and CameraThread(source, recorder, settings.within)
-    health = partial(health_of, camera and camera.door, recorder, webhook, sync)
+    health = partial(health_of, camera.door if camera else None, recorder, webhook, sync)
     service = Service(settings, Tokens(recorder.gallery.record, secret), recorder, camera, health)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # both log each bad request; its client is told
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 from fastapi import UploadFile
-from pydantic import BaseModel, Field, FiniteFloat, Json, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, Json, RootModel, model_validator
 from starlette.formparsers import MultiPartParser
 
 from facedi_tf.recognition import Embedding
@@ -31,7 +31,8 @@ class Scans(BaseModel):
 
 class Probe(Scans):
     scan: list[UploadFile] = Field([], description=Scans.model_fields["scan"].description)
-    embedding: Json[list[FiniteFloat]] | None = Field(None, description="In place of `scan`: a JSON list of numbers")
+    # FastAPI would take a list for a field that is repeated.
+    embedding: Json[RootModel[list[FiniteFloat]]] | None = Field(None, description="In place of `scan`: a JSON list")
     fingerprint: str | None = Field(None, description="Of the model that made the embedding")
 
     @model_validator(mode="after")
@@ -49,7 +50,7 @@ class Uploads:
 
     def probe(self, form: Probe) -> list[Scan] | Embedding:
         if form.embedding is not None and form.fingerprint:
-            return Embedding(np.array(form.embedding), form.fingerprint)
+            return Embedding(np.array(form.embedding.root), form.fingerprint)
         return self.scans(form.scan, form.camera, form.units)
 
     def scans(self, files: list[UploadFile], camera: CameraField, units: str | None) -> list[Scan]:

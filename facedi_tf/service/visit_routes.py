@@ -37,11 +37,11 @@ class Visit(BaseModel):
 
 class Search(BaseModel):
     name: str | None = None
-    since: str | None = Field(None, description="A date or time, in ISO 8601; with no offset, the door's own")
-    until: str | None = Field(None, description="The same. A date includes that day")
-    after: int | None = Field(None, ge=0, description="The page that follows this id")
-    before: int | None = Field(None, ge=0, description="The page that leads up to this id")
-    limit: int = Field(_USUAL_PAGE, ge=1, le=_LARGEST_PAGE)
+    since: str | None = Field(default=None, description="A date or time, in ISO 8601; with no offset, the door's own")
+    until: str | None = Field(default=None, description="The same. A date includes that day")
+    after: int | None = Field(default=None, ge=0, description="The page that follows this id")
+    before: int | None = Field(default=None, ge=0, description="The page that leads up to this id")
+    limit: int = Field(default=_USUAL_PAGE, ge=1, le=_LARGEST_PAGE)
 
 
 def visit_routes(recorder: Recorder, tokens: Tokens, closing: threading.Event) -> APIRouter:

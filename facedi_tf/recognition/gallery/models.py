@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from facedi_tf.bundles import Bundle, Calibration
+from facedi_tf.bundles import SECOND, Bundle, Calibration
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition.gallery.tables import State, Tables
 from facedi_tf.recognition.recognizer import Recognizer
@@ -84,7 +84,7 @@ class Models:
 
 def successors_calibration(state: State, successors: Calibration) -> Calibration:
     """A compatible model's threshold, at the owner's rate. One that they set on their own camera is never loosened."""
-    own = [] if state.calibration == _shipped("second").calibration else [state.calibration]
+    own = [] if state.calibration == _shipped(SECOND).calibration else [state.calibration]
     return _strictest([successors.at_rate(state.calibration.false_match_rate), *own])
 
 

@@ -150,8 +150,8 @@ class People:
     def stored_scans(self, name: str) -> list[StoredScan]:
         def described(entry: Entry) -> StoredScan:
             angle = math.degrees(math.acos(min(float(entry.frame.view[2]), 1)))
-            pose = (angle, entry.frame.quality) if entry.enrolled else (None, None)
-            return StoredScan(entry.id or 0, name, entry.enrolled, entry.file, *pose, entry.crop is not None)
+            turn, quality = (angle, entry.frame.quality) if entry.enrolled else (None, None)
+            return StoredScan(entry.id or 0, name, entry.enrolled, entry.file, turn, quality, entry.crop is not None)
 
         return [described(entry) for key in self.named(name) for entry in self.entries(key, crops=True)]
 

@@ -4,10 +4,10 @@ A search is as slow as the memory that it reads. So everyone's template is kept 
 shortlist; the scores are then worked out in full.
 """
 
-import os
+import itertools
 
+import numkong
 import numpy as np
-import simsimd
 
 from facedi_tf.bundles import Calibration
 from facedi_tf.errors import ScanError
@@ -25,8 +25,7 @@ _STEPS = 127
 _ROUNDING_MARGIN = 0.03  # over six deviations of what rounding does to the difference between two scores
 _MOST_TIES = 1000
 _GROUP = 256
-_THREADS, _BYTES_FOR_THREADS = min(os.cpu_count() or 1, 4), 1 << 24
-_FIRST_PROCESS = os.getpid()
+_BLOCKS_A_SHARD = 32
 _FIRST_MODEL = "7f816c65962d918608c67f73ffa142e0535fd1c09a33163f8117c26c856a942e"
 _WHY_UPGRADE = (
     "it has the first model, on which people who share an oddity (a small head, a camera's error) look alike; "
@@ -117,7 +116,7 @@ class Index:
 
     def __init__(self) -> None:
         self._fit: tuple[int, Fit] | None = None
-        self._codes, self._checksums = np.empty((0, 0), np.int8), list[int]()
+        self._shards: dict[tuple[int, ...], numkong.PackedMatrix] = {}  # by their first block's number and checksums
 
     def fit(self, tables: Tables) -> Fit:
         if self._fit is None or self._fit[0] != tables.state.adaptation_checksum:
@@ -129,29 +128,24 @@ class Index:
         if tables.state.people <= people:
             return range(tables.state.people)
         probe = self.fit(tables).adaptation.adapted(template)
-        self._catch_up(tables, len(probe))
         stretched = 1 / max(float(np.abs(probe).max()), 1e-6)
-        rough = _dot_products(self._codes[: tables.state.people], _rounded(probe * stretched))
+        query = _rounded(probe * stretched)[None]
+        products = [np.asarray(numkong.dots_packed(query, shard))[0] for shard in self._current(tables, len(probe))]
+        rough = np.concatenate(products)[: tables.state.people]
         return _near_the_top(rough, people, _ROUNDING_MARGIN * _STEPS**2 * stretched).tolist()
 
-    def _catch_up(self, tables: Tables, width: int) -> None:
-        checksums, size = tables.state.block_checksums, people_a_block(width)
-        if checksums == self._checksums:
-            return
-        known, self._checksums = self._checksums, []  # so that a damaged block leaves nothing half trusted
-        if self._codes.shape[1] != width or len(self._codes) < len(checksums) * size:
-            known, self._codes = [], np.empty((len(checksums) * size * 5 // 4, width), np.int8)
-        for number, checksum in enumerate(checksums):
-            if number >= len(known) or known[number] != checksum:
-                block = tables.block(number).reshape(-1, width)
-                self._codes[number * size : number * size + len(block)] = block
-        self._checksums = list(checksums)
-
-
-def _dot_products(codes: np.ndarray, probe: np.ndarray) -> np.ndarray:
-    # OpenMP hangs in a process that was forked from one that had used it.
-    threads = _THREADS if codes.size > _BYTES_FOR_THREADS and os.getpid() == _FIRST_PROCESS else 1
-    return np.asarray(simsimd.cdist(codes, probe[None], metric="dot", threads=threads, out_dtype="float32")).ravel()
+    def _current(self, tables: Tables, width: int) -> list[numkong.PackedMatrix]:
+        shards = {}
+        for index, checksums in enumerate(
+            itertools.batched(tables.state.block_checksums, _BLOCKS_A_SHARD, strict=False)
+        ):
+            first = index * _BLOCKS_A_SHARD
+            if (shard := self._shards.get(key := (first, *checksums))) is None:
+                blocks = [tables.block(number) for number in range(first, first + len(checksums))]
+                shard = numkong.dots_pack(np.concatenate(blocks).reshape(-1, width))
+            shards[key] = shard
+        self._shards = shards
+        return list(shards.values())
 
 
 def _near_the_top(scores: np.ndarray, count: int, margin: float) -> np.ndarray:

@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from facedi_tf.errors import FacediError
 from facedi_tf.recognition.face import Face
@@ -110,6 +109,8 @@ class Tracker:
 
     def _assign(self, faces: list[Face]) -> None:
         """Give each face to a track: to one that it matches if there is one, and then by place."""
+        from scipy.optimize import linear_sum_assignment  # slow to import, and `identify` has no use for it
+
         sightings, tracks = [Sighting.of(face, self.now) for face in faces], list(self.tracks)
         verdicts = [[track.verdict(each.template, self.comparator) for each in sightings] for track in tracks]
         costs = np.zeros((len(tracks), len(faces)))

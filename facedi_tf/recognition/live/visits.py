@@ -1,5 +1,6 @@
 """One `Visit` for each person who comes by."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ from facedi_tf.recognition.live.track import Move, State, Track
 from facedi_tf.recognition.live.tracker import WITHIN_MM, Tracker
 from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.scans import Scan
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Watcher:
     def finish(self) -> list[Visit]:
         """The visits of the strangers who are still in view, when there are no more frames."""
         self.tracker.end(self.tracker.tracks)
+        if tried := self.tracker.mounting.tried():
+            _log.warning("found nobody; %s", tried)
         return self._visits()
 
     def _search(self, track: Track, inquiry: _Inquiry, chances: float) -> None:

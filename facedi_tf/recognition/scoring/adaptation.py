@@ -1,5 +1,6 @@
 """Learning, from the people who enrol, what their camera adds to everyone's embedding."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,7 @@ from facedi_tf.recognition.scoring.evidence import POSE_TERMS, Samples, unit, wi
 _RIDGE = 0.5
 _LEAST_SHRINKAGE, _SHRINKAGE_PEOPLE = 0.2, 10  # in units of a typical direction's variance
 _MOST_TRUST = 0.97  # or a gallery of one face under several names would be left with nothing
+_SHARE_LEFT = 0.1  # of what everyone shares; a poor frame has less of it, and so scores lower
 _MOST_DIRECTIONS = 64
 _TINY = 1e-12
 
@@ -63,6 +65,8 @@ class Adaptation:
         by_chance = levelled.var(0, ddof=1).sum() / len(people)
         trust = float(np.clip(1 - by_chance / (mean @ mean + _TINY), 0, _MOST_TRUST))
         shared = float(trust * (mean @ mean) / np.square(levelled).sum(1).mean())
+        excess = 1 - math.sqrt(_SHARE_LEFT / (1 - _SHARE_LEFT) * (1 - shared) / max(shared, _SHARE_LEFT))
+        trust = min(trust, excess)
         # The mean's direction is dropped. Subtracting the mean would add its opposite to a probe that lacks it,
         # as one from another camera does.
         common = unit(mean - gauges @ mean @ directions)

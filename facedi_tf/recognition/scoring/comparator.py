@@ -17,6 +17,7 @@ from facedi_tf.recognition.scoring.evidence import (
     mean_distance,
     mean_view,
     template_of,
+    unit,
 )
 from facedi_tf.recognition.scoring.impostors import Fit, expected_impostors, people_to_fit
 from facedi_tf.recognition.scoring.rates import Rate, Rates
@@ -70,10 +71,14 @@ class Comparator:
         adaptation = self.fit.adaptation if self.fit else Adaptation.none(probes.shape[-1] - POSE_TERMS)
         return adaptation.scores(probes, enrolled)
 
-    def threshold(self, rate: Rate, overlap: float = 1) -> float:
-        """The score for `same`. What a camera adds to everyone is shared only as far as two views `overlap`."""
+    def threshold(self, rate: Rate) -> float:
+        """The score for `same`, between views that are alike."""
+        return float(self.thresholds(rate, 1.0))
+
+    def thresholds(self, rate: Rate, overlaps: np.ndarray | float) -> np.ndarray:
+        """What a camera adds to everyone is shared only as far as two views overlap."""
         centre, spread, pairs = vars(self._impostors).values()
-        return math.tanh(min(centre, overlap * centre) + reach(spread, rate.false_match, pairs))
+        return np.tanh(np.minimum(centre, overlaps * centre) + reach(spread, rate.false_match, pairs))
 
     def rank(self, probe: np.ndarray, shortlist: np.ndarray, people: int, chances: float = 1) -> Ranking:
         """A search among `people`, of whom `shortlist` has at least the best and its `RUNNERS_UP`."""
@@ -118,7 +123,7 @@ class Comparator:
         return set(members)
 
     def _judged(self, score: float, these: np.ndarray, those: np.ndarray, rate: Rate) -> Comparison:
-        threshold = self.threshold(rate, _overlap(these, those))
+        threshold = float(self.thresholds(rate, overlap(mean_view(these), mean_view(those))))
         if min(score, HIGHEST_SCORE) >= threshold:  # a scan against itself must not pass what nothing should
             return Comparison(score, threshold, Verdict.SAME)
         is_different = score < self._floor(these, those, rate)
@@ -127,7 +132,8 @@ class Comparator:
     def _floor(self, these: np.ndarray, those: np.ndarray, rate: Rate) -> float:
         """The score for `different`. One person's scores are as low as the poorer of the two views makes them."""
         separation = min(map(_genuine_centre, (these, those))) - _GENUINE_SPREAD * deviations(rate.false_non_match)
-        return math.tanh(_overlap(these, those) * self._impostors.centre + separation * self._impostors.spread)
+        centre = overlap(mean_view(these), mean_view(those)) * self._impostors.centre
+        return math.tanh(centre + separation * self._impostors.spread)
 
     def _clear_of(self, runners_up: np.ndarray, people: int) -> float:
         """The score that stands out, if these are too high for chance: twins, or the few children among adults."""
@@ -141,9 +147,9 @@ class Comparator:
         return needed
 
 
-def _overlap(these: np.ndarray, those: np.ndarray) -> float:
-    one, other = mean_view(these), mean_view(those)
-    return min(1.0, math.sumprod(one, other) / (math.hypot(*one) * math.hypot(*other) * _ALIKE_VIEWS + 1e-12))
+def overlap(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Of two `mean_view`s: 1 if they are alike, and less as they part."""
+    return np.minimum(np.vecdot(unit(these), unit(those)) / _ALIKE_VIEWS, 1)
 
 
 def _genuine_centre(template: np.ndarray) -> float:
@@ -164,14 +170,3 @@ def match_all(
         ranking = comparator.rank(probe, enrolled[shortlist], len(people))
         named.append(shortlist[ranking.rows[0]] if ranking.best.is_same else -1)
     return scores, np.array(named)
-
-
-def verify_all(people: Sequence[Evidence], probes: Sequence[Evidence], calibration: Calibration) -> np.ndarray:
-    """Whether `Recognizer.verify` would match each probe (a row) with each person."""
-    comparator = Comparator(calibration)
-    enrolled, seen = (np.array([one.template for one in side]) for side in (people, probes))
-    rate = comparator.rates.two_scans
-    matches = comparator.scores(seen, enrolled) >= comparator.threshold(rate, overlap=0)  # the rest cannot match
-    for probe, person in np.argwhere(matches):
-        matches[probe, person] = comparator.compare(seen[probe], enrolled[person], rate).is_same
-    return matches

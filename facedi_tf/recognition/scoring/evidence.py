@@ -19,7 +19,8 @@ _NEAR_COPY = 0.85  # the cosine from which a frame in the same pose adds nothing
 _SHARED_ERROR = 0.5  # the correlation between the errors of two samples in one pose
 _MOST_SAMPLES = 48
 _LEAST_FACING = 0.2
-_WIDENING = 0.3  # measured; it evens out false matches between people with one frame and with many
+# Measured, to even out false matches between people with one frame and with many.
+_MOST_WIDENING, _WIDEST_AT_LENGTH = 0.06, 0.92
 _FULL_VARIETY = 4  # samples, from which a person shows a camera's errors as well as one person can
 
 
@@ -155,15 +156,17 @@ def template_of(frames: Sequence[Seen]) -> np.ndarray:
 def widening(templates: np.ndarray) -> np.ndarray:
     """How much wider impostors score against these than against single frames.
 
-    Noise is one thing that keeps people apart, and fusing cancels it, which shows as a shorter mean.
+    Noise is one thing that keeps people apart, and fusing cancels it, which shows as a shorter mean. One that is
+    shorter still has poorer frames, and not less noise.
     """
-    return 1 + _WIDENING * np.maximum(1 - _length(templates[..., :-POSE_TERMS]), 0)
+    shortening = (1 - _length(templates[..., :-POSE_TERMS])) / (1 - _WIDEST_AT_LENGTH)
+    return 1 + _MOST_WIDENING * np.minimum(np.maximum(shortening, 0), 1)
 
 
-def mean_view(template: np.ndarray) -> tuple[float, float, float]:
+def mean_view(templates: np.ndarray) -> np.ndarray:
     """The direction of the sensor: to either side, up and forward."""
-    sideways, sideways_squared, up, up_squared, _ = template[-POSE_TERMS:].tolist()
-    return sideways, up, math.sqrt(max(1 - sideways_squared - up_squared, 0))
+    sideways, sideways_squared, up, up_squared, _ = templates[..., -POSE_TERMS:].T
+    return np.array([sideways, up, np.sqrt(np.maximum(1 - sideways_squared - up_squared, 0))]).T
 
 
 def mean_distance(template: np.ndarray) -> float:

@@ -15,6 +15,7 @@ _FOLDS = 8
 _PAIRS_A_PERSON = 15  # pairs share people, so many of them are worth less than their number
 _CALIBRATION_PAIRS = 150  # what a calibration is worth, in pairs of a gallery's own people, if they are ordinary
 _FEWEST_PAIRS = 8  # and if they are not
+_NARROWING = 0.1  # of the calibration's spread, by an adaptation to people who all have several samples
 _LOOKALIKE_SPREADS = 4.5
 _TAIL_SCORES, _WIDEST_TAIL = 40, 0.02  # the fewest scores that show a tail's height, and the most that are a tail
 _MAD_TO_DEVIATION = 1.4826
@@ -70,8 +71,9 @@ def expected_impostors(calibration: Calibration, fit: Fit | None) -> Impostors:
     prior_pairs = _FEWEST_PAIRS + _CALIBRATION_PAIRS * (1 - max(0.0, shared - max(usual, 0.0))) ** 4
     own = measured.pairs / (measured.pairs + prior_pairs)
     centre = own * max(measured.centre, 0.0) + (1 - own) * left
-    spread = math.sqrt(own * measured.spread**2 + (1 - own) * calibration.spread**2)
-    return Impostors(centre, max(spread, calibration.spread), measured.pairs + prior_pairs)
+    usual_spread = calibration.spread * (1 - _NARROWING * fit.varied_people / max(fit.people, _FOLDS))
+    spread = math.sqrt(own * measured.spread**2 + (1 - own) * usual_spread**2)
+    return Impostors(centre, max(spread, usual_spread), measured.pairs + prior_pairs)
 
 
 def people_to_fit(frame_counts: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from facedi_tf.bundles.calibration import MARGIN
 
 _CHANCES_IN_A_SEARCH = 5
+_SEARCH_MARGIN = 1.5  # a search aims this many times under its promise: real faces have more lookalikes than chance
 
 
 @dataclass(frozen=True)
@@ -41,4 +42,4 @@ class Rates:
 
     def search(self, people: int, chances: float = 1) -> Rate:
         """Against each of `people`, in one of `chances` searches that the same stranger gets."""
-        return Rate(self.strangers_named / max(people, 2 * _CHANCES_IN_A_SEARCH) / chances)
+        return Rate(self.strangers_named / _SEARCH_MARGIN / max(people, 2 * _CHANCES_IN_A_SEARCH) / chances)

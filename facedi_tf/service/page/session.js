@@ -4,7 +4,7 @@ import { ui } from "./dom.js";
 
 const REFUSED = "That token is wrong, or was revoked. Ask an administrator for another.";
 const READ_MS = 10_000;
-const CHANGE_MS = 60_000; // a removal rewrites the gallery
+const CHANGE_MS = 60_000; // a removal rewrites the record of visits
 
 export const token = sessionStorage.token;
 
