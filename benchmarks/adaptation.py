@@ -1,10 +1,10 @@
 """What several frames and adapting are worth, through `Gallery` itself.
 
-    python -m benchmarks.adaptation real FOLDER [FOLDER ...] [--model BUNDLE]
+    python -m benchmarks.adaptation real RAP3DF [--model BUNDLE]
     python -m benchmarks.adaptation oddities FOLDER [--model BUNDLE]
     python -m benchmarks.adaptation door [--face-model ict] [--model BUNDLE]
 
-`real` takes folder datasets whose scans.csv gives roles. A frame or a list that is refused counts as a miss.
+`oddities` takes a folder dataset of depth frames. A frame or a list that is refused counts as a miss.
 """
 
 import argparse
@@ -16,8 +16,9 @@ import numpy as np
 from facedi_tf import Recognizer, Scan
 from facedi_tf.synthesis.capture import Conditions, capture
 from facedi_tf.synthesis.sources import load_face_model
+from tests import gallery_protocols as protocols
 from tests import oddities
-from tests.gallery_protocols import among_the_alike, gallery_of, lists, people_in, shares, single_frames, tried
+from tests.gallery_protocols import among_the_alike, gallery_of, shares, tried
 
 STAFF, STRANGERS, WALK_FRAMES = 200, 2000, 10
 ENROLMENT_POSES = ((0, 0), (25, 0), (-25, 0), (0, 18), (0, -18))
@@ -53,21 +54,23 @@ def _print(title: str, figures: dict[str, float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("real", "oddities", "door"))
-    parser.add_argument("folders", type=Path, nargs="*")
+    parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--model")
     parser.add_argument("--face-model", default="ict")
     arguments = parser.parse_args()
     recognizer = Recognizer.load(arguments.model)
     if arguments.what == "door":
         _print("A synthetic door", door(recognizer, arguments.face_model))
-    for folder in arguments.folders if arguments.what == "oddities" else ():
-        frames = oddities.frontal_frames(recognizer, folder)
+    if arguments.what == "oddities":
+        frames = oddities.frontal_frames(recognizer, arguments.folder)
         for condition in oddities.TRAINED:
             _print(condition, among_the_alike(frames, condition, recognizer))
-    for folder in arguments.folders if arguments.what == "real" else ():
-        people = people_in(folder, recognizer)
-        _print(f"{folder}, single frames", single_frames(people, recognizer))
-        _print(f"{folder}, lists", lists(people, recognizer))
+    for part in ("near_development", "far_development") if arguments.what == "real" else ():
+        people = protocols.people_in(arguments.folder, part, recognizer)
+        for use in (protocols.one_frame, protocols.poses_then_one_frame, protocols.one_frame_then_poses):
+            _print(f"{part}, {use.__name__}", protocols.naming(people, use, recognizer))
+        _print(f"{part}, verifying", protocols.verifying(people, recognizer))
+        _print(f"{part}, single frames", protocols.single_frames(people, recognizer))
 
 
 if __name__ == "__main__":

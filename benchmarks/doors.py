@@ -122,7 +122,7 @@ def full_disk(folder: Path) -> Iterator[str]:
 def spreading(folder: Path) -> Iterator[str]:
     with doors.cluster() as server:
         seconds = chaos.delays(folder, server, 60)
-    yield f"60 enrolments and removals reach two other doors in {np.median(seconds):.2f} s; at most {max(seconds):.2f} s"
+    yield f"60 enrolments and removals reach two doors in {np.median(seconds):.2f} s; at most {max(seconds):.2f} s"
 
 
 def faults(folder: Path) -> Iterator[str]:
@@ -163,7 +163,7 @@ def searching(folder: Path) -> Iterator[str]:
             )
 
         instants = np.linspace(time.time() - month, time.time(), 1_000_000).tolist()
-        visits.store(full.record, map(row, instants, rng.integers(len(keys), size=len(instants)).tolist()))
+        visits.store(full.record, map(row, instants, rng.integers(len(keys), size=len(instants)).tolist(), strict=True))
         day = date.today() - timedelta(days=14)
         searches = {
             "a name": {"name": "7"},

@@ -1,5 +1,4 @@
 import itertools
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -18,6 +17,7 @@ from tests.faces import scan
 from tests.galleries import fill, unit_vectors
 
 _QUERIES = 20
+_FAISS_KINDS = ("Flat", "SQ8,RFlat", "SQ4,RFlat", "PQ64x4fs,RFlat", "PQ32x4fs,RFlat")
 
 
 def _once(name: str, work: Callable[[], object]) -> Row:
@@ -31,18 +31,23 @@ def _first_search(path: Path, recognizer: Recognizer, probe: Evidence) -> None:
         gallery.identify(probe)
 
 
-def _row_by_row(path: Path, query: np.ndarray) -> None:
-    """What a first search costs without the index, as it did in format 1."""
-    with closing(sqlite3.connect(path)) as db:
-        cursor, blocks = db.execute("SELECT id, name, embedding FROM scans"), []
-        while rows := cursor.fetchmany(4096):
-            blocks.append(np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1) @ query)
+def _faiss_indexes(vectors: np.ndarray, queries: np.ndarray) -> dict[str, faiss.Index]:
+    """Those that give every query's best match. The compressed ones check their shortlist in float32, as we do."""
+    indexes = {}
+    for kind in _FAISS_KINDS:
+        index = indexes[kind] = faiss.index_factory(vectors.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
+        index.train(vectors[:20_000])
+        index.add(vectors)
+        if "RFlat" in kind:
+            index.k_factor = 100
+    best = {kind: index.search(queries, 1)[1] for kind, index in indexes.items()}
+    return {kind: index for kind, index in indexes.items() if (best[kind] == best["Flat"]).all()}
 
 
 def _stored_templates(path: Path) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     with closing(Store(path)) as store, store.transaction() as tables:
         templates = tables.fit().adaptation.adapted
-        return templates(tables.people(range(tables.state.people))[1]), templates
+        return templates(tables.templates(range(tables.state.people))[1]), templates
 
 
 def _enrolling(gallery: Gallery, vectors: np.ndarray) -> Callable[[], object]:
@@ -65,17 +70,15 @@ def rows(folder: Path) -> Iterator[Row]:
             path, vectors = folder / f"{count}.db", unit_vectors(0, count, recognizer)
             fill(path, {str(row): [Observation(vector)] for row, vector in enumerate(vectors)})
             vectors, adapt = _stored_templates(path)
-            flat = faiss.IndexFlatIP(vectors.shape[1])
-            flat.add(vectors)
+            indexes = _faiss_indexes(vectors, adapt(np.array([probe.template for probe in probes])))
             for probe in probes:
-                _, nearest = flat.search(adapt(probe.template)[None], 5)
+                _, nearest = indexes["Flat"].search(adapt(probe.template)[None], 5)
                 assert [int(name) for name, _ in gallery.identify(probe).candidates] == nearest[0].tolist()
 
-            first = partial(_first_search, path, recognizer, probes[0])
-            rival = {"reading every row": partial(_row_by_row, path, queries[0])}
-            yield versus(f"Open {count:,} and search them once", first, rival, 3)
-            rival = {"FAISS flat, same results": partial(flat.search, adapt(probes[0].template)[None], 5)}
-            yield versus(f"Search {count:,}", partial(gallery.identify, probes[0]), rival)
+            yield timed(f"Open {count:,} and search them once", partial(_first_search, path, recognizer, probes[0]), 3)
+            query = adapt(probes[0].template)[None]
+            rivals = {f"FAISS {kind}": partial(index.search, query, 1) for kind, index in indexes.items()}
+            yield versus(f"Search {count:,}", partial(gallery.identify, probes[0]), rivals)
             yield timed(f"`identify` in {count:,}", partial(gallery.identify, scan()))
             yield timed(f"`names` of {count:,}", gallery.names, 1)
             enrolments[count] = _enrolling(gallery, queries)

@@ -34,7 +34,7 @@ def _write(folder: Path) -> None:
 
     first, anyone, folds = (rng.integers(count, size=_PAIRS) for count in (len(names), len(names), _FOLDS))
     second = np.where(rng.random(_PAIRS) < 0.1, first - first % _TAKES + anyone % _TAKES, anyone)
-    lines = map("{},{},{}\n".format, names[first].tolist(), names[second].tolist(), folds.tolist())
+    lines = map("{},{},{}\n".format, names[first].tolist(), names[second].tolist(), folds.tolist(), strict=True)
     (folder / "pairs.csv").write_text("".join(["first,second,fold\n", *lines]), "utf-8")
 
 

@@ -53,7 +53,7 @@ def _act(gallery, recorder, action, rng):
         return [entry.key]
     name = str(rng.choice(gallery.names() or [name]))
     if action == "come by":
-        recorder.add(visit(name if rng.random() < 0.8 else None, f"{name}/frame.png"))
+        recorder.add(visit(name, f"{name}/frame.png") if rng.random() < 0.8 else visit(None, "frame.png"))
     with suppress(FacediError):  # another door may have got there first
         if action == "rename":
             gallery.rename(name, new_name)

@@ -53,4 +53,4 @@ def classifier(run_once):
 @pytest.fixture(scope="session")
 def exported(run_once):
     """The shipped model, through `export.py`."""
-    return run_once("exported", "export.py", "--quantize=float32,int8")
+    return run_once("exported", "export.py", "--quantize=float32,dynamic")

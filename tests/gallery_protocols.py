@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -26,9 +26,12 @@ class Person(NamedTuple):
     refused: int  # probes with no face
 
 
-def people_in(folder: Path, recognizer: Recognizer) -> dict[str, Person]:
-    corpus = open_corpus("folder", folder)
-    split = select(corpus, None)
+type Use = Callable[[Person], tuple[list[Face], list[list[Face]]]]
+
+
+def people_in(rap3df: Path, protocol: str, recognizer: Recognizer) -> dict[str, Person]:
+    corpus = open_corpus("rap3df", rap3df)
+    split = select(corpus, protocol)
 
     def faces(records: Sequence[Record], name: str) -> Iterator[Face]:
         for record in (record for record in records if record.subject == name):
@@ -82,13 +85,39 @@ def single_frames(people: Mapping[str, Person], recognizer: Recognizer, splits: 
     return {key: float(np.mean([row[key] for row in figures])) for key in sorted(figures[0])}
 
 
-def lists(people: Mapping[str, Person], recognizer: Recognizer, splits: int = SPLITS) -> dict[str, float]:
-    """Half of the people enrol one frame, and everyone's probes are tried as one list each."""
+def one_frame(person: Person) -> tuple[list[Face], list[list[Face]]]:
+    """What they enrol, and their visits. Here, each frame that faces the camera, or was refused, is a visit."""
+    return person.first, [[face] for face in person.probes if face.angle < 30] + [[]] * person.refused
+
+
+def poses_then_one_frame(person: Person) -> tuple[list[Face], list[list[Face]]]:
+    probes = sorted(person.probes, key=lambda face: face.angle)
+    return person.first + probes[1:], [probes[:1]]
+
+
+def one_frame_then_poses(person: Person) -> tuple[list[Face], list[list[Face]]]:
+    return person.first, [person.probes]
+
+
+def naming(people: Mapping[str, Person], use: Use, recognizer: Recognizer, splits: int = SPLITS) -> dict[str, float]:
+    """Half of the people enrol, and everyone comes."""
     tally: Counter[str] = Counter()
     for known, _ in halves(people, splits):
-        with gallery_of(((name, people[name].first) for name in known), recognizer) as gallery:
-            tally += tried(gallery, ((name, person.probes) for name, person in people.items()), known)
+        with gallery_of(((name, use(people[name])[0]) for name in known), recognizer) as gallery:
+            tally += tried(gallery, ((name, visit) for name in people for visit in use(people[name])[1]), known)
     return shares(tally)
+
+
+def verifying(people: Mapping[str, Person], recognizer: Recognizer) -> dict[str, float]:
+    """Each person enrols one frame, alone, and everyone claims their name with all of their other frames."""
+    accepted = np.zeros((len(people), len(people)))
+    for row, owner in zip(accepted, people.values(), strict=True):
+        with gallery_of([("owner", owner.first)], recognizer) as gallery:
+            for column, claimant in enumerate(people.values() if gallery.names() else ()):
+                with suppress(ScanError):
+                    row[column] = gallery.verify("owner", claimant.probes).match
+    is_own = np.eye(len(people), dtype=bool)
+    return {"accepted": accepted[is_own].mean(), "others accepted": accepted[~is_own].mean()}
 
 
 def among_the_alike(

@@ -21,7 +21,7 @@ from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.synthesis.meshes import turn
 from facedi_tf.training import train
 from facedi_tf.training.cabnet import images, stages
-from facedi_tf.training.cabnet.recipe import FRONTAL, recipe_for
+from facedi_tf.training.cabnet_recipe import FRONTAL, recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import plan_experiment
 from tests import faces

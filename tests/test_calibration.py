@@ -12,10 +12,10 @@ from facedi_tf.bundles import Bundle
 from facedi_tf.cli.main import _parser
 from facedi_tf.corpora import Record, Split, open_corpus, select
 from facedi_tf.corpora.marks import scan_mark
+from facedi_tf.errors import ServerError
 from facedi_tf.evaluation.bundles import evaluate_bundle
 from facedi_tf.evaluation.embedding import Embedded
 from facedi_tf.evaluation.thresholds import calibrate, describe
-from facedi_tf.recognition.recognizer import ServerError
 from facedi_tf.recognition.scoring import Observation
 from tests import faces
 

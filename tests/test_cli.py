@@ -53,7 +53,10 @@ def test_several_files_as_one_person(people, tmp_path):
     (refusal,) = records(run("identify", "--one-person", "--json", people / "person0", people / "person1"))
     assert refusal["code"] == "several_people"
     assert records(run("enroll", "--json", "Ada", people / "person1"))[0]["code"] == "mismatch"
-    assert "already enrolled as Ada" in run("enroll", "Eve", people / "person0").stdout
+    twice = run("enroll", "Eve", people / "person0")
+    assert twice.returncode == 2 and "already enrolled as 'Ada'" in twice.stderr
+    assert run("verify", "--name", "Ada", people / "person0").returncode == 0
+    assert run("verify", "--name", "Ada", people / "person1").returncode == 1
     assert run("verify", people / "person0", turned).returncode == 0
 
 
@@ -69,10 +72,11 @@ def test_looking_after_an_old_gallery(people, tmp_path):
     assert "Adapted to its people's mean" in listing and "0.5% of strangers" in listing and "first model" in listing
     run("rename", "synthetic 0", "person0")
     run("remove", "--scan", records(run("list", "synthetic 1", "--json"))[0]["id"])
-    assert records(run("merge", "old.db", "--json"))[0]["already_enrolled_as"] == {"synthetic 0": "person0"}
+    (merged,) = records(run("merge", "old.db", "--json"))
+    assert (merged["people"], merged["stored"], merged["left_out"]) == (0, 0, 1)  # the copy undoes neither
     run("threshold", "--false-match-rate", "0.0001")
     (status,) = records(run("list", "--status", "--json"))
-    assert (status["people"], status["stranger_rate"]) == (3, 0.0005)
+    assert (status["people"], status["stranger_rate"]) == (1, 0.0005)
     assert (tmp_path / "old.db").read_bytes() == (FORMAT_1 / "people.db").read_bytes()
 
 
@@ -107,7 +111,7 @@ def test_evaluate_calibrates_a_copy(people, tmp_path):
 def test_recognition_imports_no_tensorflow(people):
     script = "import sys, facedi_tf as f; f.Recognizer.load().embed(f.read_scan(sys.argv[1])); print(*sys.modules)"
     modules = python("-c", script, people / "person0" / "take0.png").stdout.split()
-    assert "ai_edge_litert" in modules and not {"tensorflow", "keras", "numba", "scipy"} & set(modules)
+    assert "ai_edge_litert" in modules and not {"tensorflow", "keras", "numba", "scipy.optimize"} & set(modules)
 
 
 def test_the_edge_example_needs_only_the_model_file(people, tmp_path, recognizer):
@@ -129,7 +133,7 @@ def test_the_edge_example_needs_only_the_model_file(people, tmp_path, recognizer
         ("export.py --model_dir=docs", "not a model bundle"),
         ("export.py --quantize=int4", "--quantize takes"),
         ("facedi identify --gallery nowhere.db a.ply", "no such gallery"),
-        ("facedi verify a.ply", "required"),
+        ("facedi verify a.ply", "takes two scans"),
     ],
 )
 def test_mistakes_get_one_line(command, cause):

@@ -91,7 +91,7 @@ def test_four_writers_on_a_new_file(tmp_path, face):
 def test_a_file_that_cannot_grow(tmp_path, face):
     path = tmp_path / "people.db"
     Gallery.open(path).close()
-    *acknowledged, error = drain(*start(path, face, "a", None, file_limit=path.stat().st_size + 30_000))
+    *acknowledged, error = drain(*start(path, face, "a", None, file_limit=path.stat().st_size + 100_000))
     assert isinstance(error, FacediError) and "people.db" in str(error) and acknowledged
     assert_whole(path, acknowledged)
 
@@ -117,8 +117,10 @@ def content(path):
     """As SQLite finds it, so that looking migrates nothing."""
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        queries = "PRAGMA user_version", "SELECT manifest FROM model", "SELECT id, name, embedding FROM scans"
-        return [db.execute(query).fetchall() for query in queries]
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        scans = "scans" if version < 3 else "scans JOIN people ON person = people.key JOIN names ON names.id = name_id"
+        queries = "SELECT manifest FROM model", f"SELECT scans.id, name, embedding FROM {scans} ORDER BY 1"
+        return [version, *(db.execute(query).fetchall() for query in queries)]
 
 
 @pytest.fixture(params=["migrate", "merge", "upgrade"])

@@ -1,6 +1,7 @@
 import ctypes
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -99,12 +100,35 @@ def test_an_export_leaves_no_other_model_under_its_threshold(classifier, recogni
     assert (tmp_path / "bundle.json").read_text() == recognizer.bundle.manifest
 
 
-@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("precision", ["float32", "dynamic"])
 def test_compact_exports_match_the_shipped_file(exported, recognizer, precision):
     path = exported / f"model_{precision}.tflite"
     outputs = LiteModel(path.read_bytes())("embed_points", points=scan().points)
     assert outputs["embedding"] @ recognizer.embed(scan()) > 0.98
     assert "CUSTOM" not in operations(path) | operations(recognizer.bundle.folder / "model.tflite")
+
+
+def test_the_compact_model_has_no_int8_export(recognizer, tmp_path):
+    with pytest.raises(FacediError, match="use dynamic"):
+        list(exporting.export(recognizer.bundle, tmp_path, ["tflite"], ["int8"]))
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_the_compiled_example_passes_its_vectors_and_fails_on_wrong_ones(exported, tmp_path):
+    runtime, program = Path(flatbuffer_utils.__file__).parents[1], tmp_path / "embed"
+    linking = [f"-L{runtime}", "-lLiteRt", f"-Wl,-rpath,{runtime}"]
+    subprocess.run(["cc", "-Wall", "-Werror", exported / "board" / "embed.c", *linking, "-o", program], check=True)
+
+    def run(precision, *vectors):
+        command = [program, exported / f"model_{precision}.tflite", *vectors]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    for precision in ("float32", "dynamic"):
+        result = run(precision, *exported.glob("board/vector_*.bin"))
+        assert (result.returncode, result.stdout.count(": ok"), result.stdout.count("refusal 0")) == (0, 4, 2)
+    frontal, turned = ((exported / "board" / f"vector_{name}.bin").read_bytes() for name in ("frontal", "turned"))
+    (tmp_path / "mixed.bin").write_bytes(frontal[:540] + turned[540:])  # one's answer, and the other's depth
+    assert run("dynamic", tmp_path / "mixed.bin").returncode == 1
 
 
 def test_saved_model_cli_shows_the_named_signatures(exported):
@@ -120,7 +144,6 @@ def test_saved_model_cli_shows_the_named_signatures(exported):
     assert all(f'"{name}"' in shown.stdout for name in ("embed_depth", "embed_points", "manifest"))
 
 
-@pytest.mark.xfail(strict=True, reason="the finder is unsure of the built-in plain head")
 def test_warmup_requests_run(exported):
     folder = exported / "saved_model" / "1"
     model, names = tf.saved_model.load(str(folder)), set()

@@ -91,7 +91,7 @@ def test_other_files_are_left_alone(path):
 def test_a_newer_format_is_refused(path):
     Gallery.open(path).close()
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
     with pytest.raises(FacediError, match="newer facedi"):
         Gallery.open(path)
 
@@ -174,14 +174,16 @@ def test_a_threshold_is_stored_only_when_asked(path, recognizer):
     def threshold(*model, **settings):
         with Gallery.open(path, *model, **settings) as gallery:
             gallery.enroll("Ada", scan())
-            assert gallery.identify(scan()).threshold == pytest.approx(gallery.recognizer.calibration.threshold)
-            return gallery.status().threshold
+            assert gallery.identify(scan()).threshold == pytest.approx(gallery.status().threshold)
+            return gallery.recognizer.calibration.threshold
 
     usual = threshold()
     own = recognizer.calibrated(replace(recognizer.calibration, threshold=usual + 0.05))
     lax, before = recognizer.calibrated(replace(recognizer.calibration, threshold=usual - 0.05)), path.read_bytes()
     with Gallery.open(path, own) as stricter, Gallery.open(path, lax) as laxer:
-        assert (stricter.status().threshold, laxer.status().threshold) == pytest.approx((usual + 0.05, usual))
+        applied = [each.recognizer.calibration.threshold for each in (stricter, laxer)]
+        assert applied == pytest.approx([usual + 0.05, usual])
+        assert stricter.status().threshold > laxer.status().threshold + 0.04
         assert path.read_bytes() == before
         stricter.set_threshold(own)
     assert threshold() == threshold(recognizer) == threshold(lax) == pytest.approx(usual + 0.05)

@@ -45,8 +45,10 @@ def test_removal_leaves_no_bytes(path, recognizer):
     with made(path, {"Ada": 0}, keep_scans=True) as gallery:
         fill(path, people)
         for gone in ("<person 3>", "Ada", "<person 39>"):
-            traces = table(path, f"SELECT embedding, coalesce(crop, embedding) FROM scans WHERE name = '{gone}'")
-            traces += table(path, f"SELECT fused FROM people WHERE name = '{gone}'")
+            theirs = f"person = (SELECT key FROM people JOIN names ON id = name_id WHERE name = '{gone}')"
+            traces = table(path, f"SELECT embedding, coalesce(crop, embedding) FROM scans WHERE {theirs}")
+            traces += table(path, f"SELECT template FROM templates WHERE {theirs}")
+            assert len(traces) > 2
             gallery.remove(gone)
             content = b"".join(file.read_bytes() for file in path.parent.iterdir())
             assert f"{gone}".encode().ljust(8) not in content and gone not in gallery.names()
@@ -58,8 +60,8 @@ def test_after_a_removal_it_is_as_if_they_had_never_enrolled(tmp_path):
     paths = tmp_path / "with.db", tmp_path / "without.db"
     with made(paths[0], {"Ada": 0, "Eve": 1, "Grace": 2}) as gallery, made(paths[1], {"Ada": 0, "Grace": 2}):
         gallery.remove("Eve")
-    for name in ("adaptation", "blocks", "people"):
-        assert table(paths[0], f"SELECT * FROM {name}") == table(paths[1], f"SELECT * FROM {name}")
+    for query in ("SELECT * FROM adaptation", "SELECT * FROM blocks", "SELECT template FROM templates WHERE place < 2"):
+        assert table(paths[0], query) == table(paths[1], query)
 
 
 def test_removal_writes_nothing_to_the_temp_folder(path, recognizer):
@@ -208,7 +210,7 @@ def test_a_damaged_scan_stops_searches_until_it_is_removed(path, first_model):
 
 def test_a_program_on_the_old_release_cannot_write_half_an_enrolment(path):
     Gallery.open(shutil.copy(FORMAT_1 / "people.db", path)).close()
-    with pytest.raises(sqlite3.IntegrityError):
+    with pytest.raises(sqlite3.OperationalError):
         table(path, "INSERT INTO scans (name, embedding) VALUES ('Ada', x'00')")
 
 

@@ -9,7 +9,7 @@ from tests.galleries import FORMAT_1
 
 @pytest.fixture(scope="module")
 def near(data, recognizer):
-    return gallery_protocols.people_in(data / "rap3df" / "near", recognizer)
+    return gallery_protocols.people_in(data / "rap3df" / "original", "near_development", recognizer)
 
 
 def test_adapting_takes_a_third_off_the_error(near, recognizer):
@@ -18,8 +18,13 @@ def test_adapting_takes_a_third_off_the_error(near, recognizer):
 
 
 def test_lists_of_frames(near, recognizer):
-    figures = gallery_protocols.lists(near, recognizer, splits=4)
+    figures = gallery_protocols.naming(near, gallery_protocols.one_frame_then_poses, recognizer, splits=4)
     assert figures["rank-1"] > 0.92 and figures["named rightly"] > 0.7 and figures["named wrongly"] == 0
+
+
+def test_people_who_enrol_several_poses_are_named_and_strangers_are_not(near, recognizer):
+    figures = gallery_protocols.naming(near, gallery_protocols.poses_then_one_frame, recognizer, splits=8)
+    assert figures["named rightly"] > 0.9 and figures["strangers named"] <= 0.005 and figures["named wrongly"] == 0
 
 
 @pytest.mark.parametrize("condition", ["Moulded mask", "Heads 15% smaller"])

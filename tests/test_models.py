@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from facedi_tf.descriptors import CHANNELS, descriptor_image
@@ -84,6 +85,7 @@ def test_both_sources_give_a_frames_own_points():
     cloud = np.concatenate([taken.points, [[np.nan, 0, 0], [np.inf, 0, 0]]], dtype=np.float32)
     for source in (sampling.DepthSource(depth, taken.camera.intrinsics), sampling.PointSource(tf.constant(cloud))):
         sample = source.overview()
-        np.testing.assert_allclose(sample.points.numpy().T[sample.valid.numpy() > 0], taken.points, atol=0.01)
+        points = sample.points.numpy().T[sample.valid.numpy() > 0]
+        assert len(points) == len(taken.points) and KDTree(points).query(taken.points)[0].max() < 0.01
         near = source.around(tf.constant(taken.points[taken.on_face].mean(0)))
         assert np.isfinite(near.points).all() and near.valid.numpy().sum() >= taken.on_face.sum()

@@ -8,6 +8,7 @@ from facedi_tf.corpora import open_corpus, select
 from facedi_tf.evaluation import metrics
 from facedi_tf.evaluation.bundles import embed_with, evaluate_bundle
 from facedi_tf.evaluation.thresholds import calibrate
+from facedi_tf.recognition.scoring import Evidence
 from facedi_tf.synthesis.meshes import turn
 from tests import scan_files
 from tests.delivered import write
@@ -29,7 +30,7 @@ def test_rap3df(data, recognizer):
 def test_strangers_at_a_door(data, recognizer):
     corpus = open_corpus("folder", data / "rap3df" / "near")
     figures = evaluate_bundle(recognizer, corpus, select(corpus, "open_set")).facts["at_the_bundles_threshold"]
-    assert figures["strangers_named"] <= 0.01 and figures["enrolled_probes_named_rightly"] > 0.45
+    assert figures["strangers_named"] <= 0.005 and figures["enrolled_probes_named_rightly"] > 0.45
 
 
 @pytest.mark.parametrize("name", ["head-mm.obj", "room-scene.pcd", "truedepth-fused.ply"])
@@ -55,3 +56,14 @@ def test_one_face_in_every_format_unit_and_orientation(data, recognizer, tmp_pat
             scan = read_scan(write(tmp_path / name, content))
             assert len(scan.points) >= len(points) if is_mesh else len(scan.points) == len(points)
             assert recognizer.embed(scan) @ expected >= 0.95
+
+
+def test_reports_verify_as_a_recognizer_does(data, recognizer):
+    corpus = open_corpus("folder", data / "rap3df" / "near")
+    embedded = embed_with(recognizer, corpus, split := select(corpus))
+    accepted = embedded.scores().matrix >= embedded.thresholds(recognizer.calibration)
+    for row, probe in enumerate(split.probes[:30]):
+        for column, enrolled in enumerate(split.gallery):
+            pair = (Evidence([embedded.frames[record.key]]) for record in (probe, enrolled))
+            assert recognizer.verify(*pair).match == accepted[row, column]
+    assert accepted[:30].any()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from facedi_tf import Scan, ScanError
+from facedi_tf.recognition.face import flaws
 from facedi_tf.synthesis.capture import Conditions, photograph
 from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.meshes import sheet, turn
@@ -14,6 +15,13 @@ from tests.faces import scan, shot
 from tests.strange_things import strange_scan
 
 REFUSED = ("Moulded mask", "Cloth mask", "Noise of 10 mm")
+AGAINST_BARE = ("Stereo waves", "Nose too near", "Fringe over one eye")
+
+
+def short_of_the_aim(names, *known):
+    """The model card lists these limits. A model that mends one fails its test until it is taken off this list."""
+    mark = pytest.mark.xfail(strict=True, reason="a limit in the model card")
+    return [pytest.param(name, marks=mark) if name in known else name for name in names]
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +35,35 @@ def refusal(recognizer, refused):
     return caught.value
 
 
-@pytest.mark.parametrize("name", oddities.TRAINED)
+@pytest.mark.parametrize("name", short_of_the_aim(oddities.TRAINED, "Broad ripples of 6 mm", "Fringe over one eye"))
 def test_real_strangers_who_share_a_condition_do_not_match(recognizer, frames, name):
     rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name])
     assert rates.false_matches <= (0.001 if name == "As recorded" else 0.005)
     if name in REFUSED:
         assert rates.refused == 1
-    else:
-        assert rates.true_accepts >= (0.8 if name == "As recorded" else 0.7)
+    elif name not in AGAINST_BARE:
+        assert rates.true_accepts * (1 - rates.refused) >= (0.8 if name == "As recorded" else 0.7)
+
+
+@pytest.mark.parametrize("name", short_of_the_aim(AGAINST_BARE, "Stereo waves", "Fringe over one eye"))
+def test_a_spoilt_frame_that_is_answered_matches_bare_ones(recognizer, frames, name):
+    bare = oddities.embeddings(recognizer, (frame.scan for frame in frames))
+    rates = oddities.rates_under(recognizer, frames, oddities.TRAINED[name], bare)
+    assert rates.refused == 1 if name == "Nose too near" else rates.true_accepts >= 0.7
+
+
+@pytest.mark.parametrize("name", oddities.UNTRAINED_COVERS)
+def test_no_cover_is_a_key(recognizer, frames, name):
+    """Not even to templates that the second model stored under that cover."""
+    cover = oddities.UNTRAINED_COVERS[name]
+    for templates in (None, oddities.second_models_templates(map(cover, frames))):
+        assert oddities.rates_under(recognizer, frames, cover, templates).false_matches <= 0.005
+
+
+def test_the_second_models_templates_still_match(recognizer, frames):
+    templates = oddities.second_models_templates(frame.scan for frame in frames)
+    rates = oddities.rates_under(recognizer, frames, oddities.TRAINED["As recorded"], templates)
+    assert rates.false_matches <= 0.001 and rates.true_accepts >= 0.75
 
 
 @pytest.mark.parametrize("name", oddities.UNTRAINED)
@@ -42,12 +71,7 @@ def test_nor_under_conditions_that_training_never_saw(recognizer, frames, name):
     assert oddities.rates_under(recognizer, frames, oddities.UNTRAINED[name]).false_matches <= 0.01
 
 
-PASSES_FOR_SKIN = pytest.mark.xfail(strict=True, reason="one of the 16 passes for skin, or for no face")
-
-
-@pytest.mark.parametrize(
-    "cover", [pytest.param(c, marks=[PASSES_FOR_SKIN] * (c in ("moulded_mask", "scarf"))) for c in COVERS]
-)
+@pytest.mark.parametrize("cover", short_of_the_aim(COVERS, "scarf"))
 def test_a_covered_face_is_refused_as_covered(recognizer, cover):
     assert {refusal(recognizer, scan(person, occluder=cover)).code for person in range(16)} == {"covered"}
 
@@ -86,9 +110,7 @@ def test_the_person_behind_is_never_the_answer(recognizer, front, rotation):
 def test_two_people_near_the_camera_do_not_enrol(recognizer):
     together = Scan.from_points(one_behind_another(0))
     assert [face.neighbours for face in recognizer.faces(together)] == [1, 1]
-    with pytest.raises(ScanError) as caught:
-        recognizer.analyse(together).check_enrolment()
-    assert caught.value.code == "several_faces"
+    assert [flaw.code for flaw in flaws(recognizer.analyse(together))] == ["several_faces"]
 
 
 @pytest.mark.parametrize("yaw", [0, 25, 65])

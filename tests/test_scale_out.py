@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 
 from facedi_tf.training.cabnet import images
-from facedi_tf.training.cabnet.recipe import recipe_for
+from facedi_tf.training.cabnet_recipe import recipe_for
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import plan_experiment
 from tests import delivered

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from facedi_tf import FacediError
 from facedi_tf.bundles import Calibration
-from facedi_tf.recognition.scoring import Comparator, Evidence, Observation, Verdict, match_all, verify_all
+from facedi_tf.recognition.scoring import Comparator, Evidence, Observation, Verdict, match_all
 from facedi_tf.recognition.scoring.evidence import template_of, unit
 from facedi_tf.recognition.scoring.impostors import Fit
 from facedi_tf.recognition.scoring.rates import Rate, Rates
@@ -95,14 +95,6 @@ def test_a_chain_of_poses_vouches_for_a_turned_frame():
     comparator = Comparator(CALIBRATION)
     assert comparator.one_person([at(0), at(50)], anchors=[0]) == {0}
     assert comparator.one_person([at(50), at(0), at(25)], anchors=[1]) == {0, 1, 2}
-
-
-def test_reports_verify_as_a_recognizer_does():
-    camera, comparator = Camera(0, errors=0.5), Comparator(CALIBRATION)
-    people, probes = ([camera.sees(person, yaw) for person in Camera(1).people(20)] for yaw in (0, 50))
-    rate = comparator.rates.two_scans
-    expected = [[comparator.compare(probe.template, one.template, rate).is_same for one in people] for probe in probes]
-    assert verify_all(people, probes, CALIBRATION).tolist() == expected and np.any(expected)
 
 
 def test_one_person_teaches_nothing():

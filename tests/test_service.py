@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facedi_tf import Gallery
+from facedi_tf import Gallery, Scan
 from facedi_tf.cli import main
 from tests import faces, malformed, recordings, scan_files
 from tests.service import client_of, refusal, serving
@@ -72,7 +72,8 @@ def test_verifying_gives_the_librarys_answer(client, recognizer):
     for person in (0, 1):
         files = upload(faces.shot(0, 0))[:1] + upload(faces.shot(person, 1), field="other")
         answer = client.post("/verify", files=files).json()
-        assert answer == pytest.approx(asdict(recognizer.verify(faces.scan(0, 0), faces.scan(person, 1))), abs=0.02)
+        sent = (Scan.from_depth(np.rint(each.depth), each.camera) for each in (faces.shot(0, 0), faces.shot(person, 1)))
+        assert answer == pytest.approx(asdict(recognizer.verify(*sent)), abs=1e-6)
         assert answer["match"] is (person == 0)
 
 
@@ -104,7 +105,7 @@ def test_an_enrolment_lists_the_frames_that_it_refused(service, client):
     assert refusal(again) == (409, "already_enrolled") and again.json()["already_enrolled_as"] == "Ada"
     assert client.post("/people", data={"name": "Ben", "force": True}, files=upload(faces.shot(0, 1))).is_success
     with Gallery.open(service.folder / "people.db") as gallery:
-        assert gallery.status().keep_scans
+        assert gallery.status().keeps_scans
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

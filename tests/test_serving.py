@@ -7,8 +7,8 @@ import grpc
 import pytest
 
 from facedi_tf import FacediError, Gallery, Recognizer, Scan, ScanError
-from facedi_tf.recognition import serving
-from facedi_tf.recognition.recognizer import ServerError
+from facedi_tf.bundles import served
+from facedi_tf.errors import ServerError
 from tests.faces import facedi, save_frame, scan, shot
 from tests.prediction_service import Service, serve
 
@@ -34,7 +34,7 @@ def test_the_served_model_matches_the_local_one(service, recognizer, tmp_path):
 
 
 def test_server_faults_are_explained(service, monkeypatch):
-    monkeypatch.setattr(serving, "_RETRY_SECONDS", ())
+    monkeypatch.setattr(served, "_RETRY_SECONDS", ())
     with serve(service) as address:
         with pytest.raises(FacediError, match="no model named 'other'"):
             Recognizer.connect(address, model_name="other")
@@ -60,7 +60,7 @@ def test_a_new_version_is_followed_only_if_it_is_the_same_model(service, monkeyp
 
 @pytest.mark.parametrize("status", [grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.UNAVAILABLE])
 def test_an_overloaded_server_is_tried_again_and_never_blamed_on_the_scan(service, monkeypatch, status):
-    monkeypatch.setattr(serving, "_RETRY_SECONDS", (0.001,) * 3)
+    monkeypatch.setattr(served, "_RETRY_SECONDS", (0.001,) * 3)
     with serve(service) as address:
         remote = Recognizer.connect(address, timeout=60)
         monkeypatch.setattr(service, "refusals", [status] * 3)

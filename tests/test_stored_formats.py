@@ -2,16 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from facedi_tf import Gallery, Recognizer, read_scan
+from facedi_tf import FacediError, Gallery, Recognizer, read_scan
 from facedi_tf.bundles import Bundle
 from tests.galleries import FORMAT_1, another_model
 
 FORMAT_2 = FORMAT_1.with_name("format_2")
 SECOND_MODEL = FORMAT_1.with_name("second_model")  # gallery format 2, as release 0.2 writes it by default
+FORMAT_3 = FORMAT_1.with_name("format_3")
+ANSWERS = json.loads((SECOND_MODEL / "answers.json").read_text("utf-8"))
 
 
 def test_a_format_1_gallery_opens_whole(tmp_path):
@@ -45,5 +48,42 @@ def test_a_gallery_on_the_second_model_gives_its_old_answers(file, rate, tmp_pat
         status = gallery.status()
         assert (status.people, status.scans, status.adapted, status.false_match_rate) == (6, 17, "to the camera", rate)
         assert [scan.kept for scan in gallery.scans()] == [file == "with_crops.db"] * 17
-        for probe, answer in json.loads((SECOND_MODEL / "answers.json").read_text("utf-8"))[file].items():
+        for probe, answer in ANSWERS[file].items():
             assert gallery.identify(read_scan(SECOND_MODEL / probe)).name == answer["name"]
+        assert status.model == Bundle.load().fingerprint
+
+
+def test_the_second_model_gives_its_old_embeddings_and_names(tmp_path):
+    second = Recognizer.load("second")
+    with Gallery.open(shutil.copy(SECOND_MODEL / "with_crops.db", tmp_path), second) as gallery:
+        for probe, answer in ANSWERS["with_crops.db"].items():
+            assert second.embed(scan := read_scan(SECOND_MODEL / probe)) @ ANSWERS["embeddings"][probe] > 0.999
+            assert gallery.identify(scan).name == answer["name"]
+
+
+def test_the_second_models_gallery_upgrades_with_no_scans_and_keeps_its_rate(tmp_path):
+    with Gallery.open(path := shutil.copy(SECOND_MODEL / "without_crops.db", tmp_path)) as gallery:
+        before, done = gallery.status(), gallery.upgrade()
+    assert (done.changed, done.people, done.scans, done.dropped, done.thinned) == (True, 6, 17, {}, {})
+    with Gallery.open(path) as gallery:
+        assert gallery.status().threshold == pytest.approx(before.threshold) and not gallery.upgrade().changed
+        assert gallery.status().false_match_rate == 0.0005
+        assert gallery.identify(read_scan(SECOND_MODEL / "probe_3.png")).name == "synthetic 3"
+
+
+def test_a_format_3_gallery_and_its_record_open_whole(tmp_path):
+    """It holds no copy of its model, which is the second."""
+    folder = shutil.copytree(FORMAT_3, tmp_path / "copy")
+    with Gallery.open(folder / "people.db") as gallery:
+        assert gallery.scan_counts() == {"synthetic 0": 3, "synthetic 3": 2}
+        assert (gallery.status().false_match_rate, gallery.status().keeps_scans) == (0.0005, True)
+        assert gallery.identify(read_scan(SECOND_MODEL / "probe_3.png")).name == "synthetic 3"
+        visits = [(visit.id, visit.name, visit.removed) for visit in gallery.visits()]
+        assert visits == [(1, "synthetic 0", False), (2, None, True), (3, None, False)]
+        assert [change.action for change in gallery.changes()] == ["enrolled"] * 3 + ["renamed", "removed"]
+
+
+def test_a_thesis_bundle_refuses_a_locator_that_is_not_its_own():
+    bundle = Bundle.load("cabnet_c")
+    with pytest.raises(FacediError, match="locator"):
+        Recognizer(replace(bundle, settings=bundle.settings | {"locator": "another"}))

@@ -19,12 +19,13 @@ from facedi_tf.synthesis.capture import capture
 from facedi_tf.synthesis.covers import COVERS
 from facedi_tf.synthesis.meshes import blob, panel, turn
 from facedi_tf.synthesis.procedural import procedural_model
+from facedi_tf.synthesis.random_covers import random_cover
 from facedi_tf.synthesis.rasteriser import rasterise
 from facedi_tf.synthesis.sensors import SENSORS
 from facedi_tf.synthesis.sites import random_site
 from facedi_tf.synthesis.sources import load_face_model
 from facedi_tf.synthesis.time_of_flight import time_of_flight
-from tests.faces import shot
+from tests.faces import head, shot
 
 angles = st.floats(-50, 50)
 
@@ -133,9 +134,12 @@ def test_a_cover_hides_the_mouth_and_leaves_the_brow(cover):
 
 @given(st.integers(0, 2**31))
 def test_a_random_cover_is_the_same_on_each_wearer_and_its_share_is_what_it_hides(seed):
-    first, second = (shot(person, occluder="random_cover", seed=seed, sensor="laser") for person in (0, 1))
-    hidden = 1 - first.on_face.sum() / shot(0, sensor="laser").on_face.sum()
-    assert abs(first.covered - hidden) < 0.35 and abs(first.covered - second.covered) < 0.35
+    taken = shot(occluder="random_cover", seed=seed)
+    assert abs(taken.covered - (1 - taken.on_face.sum() / shot().on_face.sum())) < 0.35
+    # Its triangles, and not its share: a rigid cover can lie within one face and in front of another.
+    [first], [second] = (random_cover(head(person), np.random.default_rng(seed)) for person in (0, 1))
+    ours, theirs = ({*map(tuple, cover.triangles)} for cover in (first, second))
+    assert len(ours & theirs) >= 0.8 * min(len(ours), len(theirs))
 
 
 def test_glasses_and_beards_are_not_covers():

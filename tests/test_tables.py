@@ -76,7 +76,7 @@ def test_cells_without_a_value_are_nan(tmp_path):
         ("Title\n\npath,score\na,1\n\nb,#DIV/0!\n", "line 6: its score of '#DIV/0!'"),
         ("path,score\na,1,5\n", "line 2: has more cells"),
         ('path,score\na,987\nb,"1,234"\n', "decimals or thousands"),
-        ("path;score\na;1,5\nb;2.5\n", "decimals or thousands"),
+        ("path;score\na;1,5\nb;2.5\nc;2.500\n", "decimals or thousands"),
         ("path,Score,score\n", "two columns named score"),
         ("a,b\n1,2\n", "names path and score"),
         ("path,score\nZoë,1\n".encode("utf-16"), "UTF-8"),
@@ -86,3 +86,8 @@ def test_cells_without_a_value_are_nan(tmp_path):
 def test_a_doubtful_table_is_refused(tmp_path, content, cause):
     with pytest.raises(ScanError, match=f"a.csv: .*{cause}"):
         read_table(write(tmp_path / "a.csv", content), {"path", "score"}).numbers("score")
+
+
+def test_both_decimal_marks_may_stand_in_a_column_if_no_cell_is_in_doubt(tmp_path):
+    (path := tmp_path / "scores.csv").write_text("path;score\na;0,1129\nb;1.2e-05\nc;3\n", "utf-8")
+    assert read_table(path, {"score"}).numbers("score").tolist() == [0.1129, 1.2e-05, 3]

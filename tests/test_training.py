@@ -16,9 +16,10 @@ from facedi_tf.evaluation.report import as_lines, writing
 from facedi_tf.evaluation.results import Results
 from facedi_tf.preprocessing import Preprocessing, depth_images
 from facedi_tf.recognition.runners.thesis import thesis_face
+from facedi_tf.training import cabnet_recipe as recipe
 from facedi_tf.training import cache, data, loop, tables
 from facedi_tf.training import config as configuration
-from facedi_tf.training.cabnet import images, recipe, stages
+from facedi_tf.training.cabnet import images, stages
 from facedi_tf.training.config import Config
 from facedi_tf.training.experiment import folds_of, plan_experiment
 from facedi_tf.training.run import train_and_evaluate
