@@ -45,7 +45,8 @@ def methods(protocol: str) -> Iterator[tuple[str, Any]]:
 
 def cell(figures: dict[str, Any]) -> str:
     rank_1 = Figure(figures["rank_1"], figures["intervals"]["rank_1"])
-    return f"{rank_1.text} ({rank_1.range}) | {100 * figures['eer']:.1f}"
+    eer = "" if figures["eer"] is None else f"{100 * figures['eer']:.1f}"  # an SVM has no embedding to verify with
+    return f"{rank_1.text} ({rank_1.range}) | {eer}"
 
 
 reports = [
