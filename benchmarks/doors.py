@@ -149,8 +149,7 @@ def searching(folder: Path) -> Iterator[str]:
     """A million visits in 29 days, of 100 people and strangers."""
     rng, month = np.random.default_rng(0), timedelta(days=29).total_seconds()
     with Gallery.open(folder / "full.db") as full:
-        for person in range(1, 21):
-            full.enroll(str(person), faces.scan(person), force=True)
+        faces.enrol_staff(full, 20)
         fill(
             full.path, {f"p{row}": [Observation(each)] for row, each in enumerate(unit_vectors(0, 80, full.recognizer))}
         )

@@ -58,8 +58,7 @@ def rows(folder: Path) -> Iterator[Row]:
     sideways = [np.ascontiguousarray(np.rot90(frame)) for frame in person]
     led3d = partial(LiteModel(to_tflite(Led3dSized())), "forward", image=np.ones((1, 128, 128, 3), np.float32))
     with Gallery.open(folder / "staff.db") as gallery, threadpool_limits(1):
-        for other in range(1, 21):  # the person in view is a stranger, who is searched for as long as they stay
-            gallery.enroll(str(other), faces.scan(other))
+        faces.enrol_staff(gallery, 20)  # the person in view is a stranger, who is searched for as long as they stay
         embed = gallery.recognizer.embed
         rivals: dict[str, Callable[[], object]] = {
             "Led3D-sized forward pass": lambda: [led3d() for _ in range(FRAMES)],

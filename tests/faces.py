@@ -1,9 +1,11 @@
 """Synthetic people for tests, and the files that users would keep them in."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -11,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from facedi_tf import Scan
+from facedi_tf import Scan, ScanError
 from facedi_tf.synthesis.capture import Conditions, capture
 from facedi_tf.synthesis.procedural import procedural_model
 
@@ -33,6 +35,15 @@ def shot(person=0, take=0, **conditions):
 def scan(person=0, take=0, **conditions):
     taken = shot(person, take, **conditions)
     return Scan.from_depth(taken.depth, taken.camera)
+
+
+def enrol_staff(gallery, count):
+    """People from 1 on, named by their numbers. The model takes a few plain heads' eyes for a cover."""
+    for person in itertools.count(1):
+        if len(gallery.names()) == count:
+            return
+        with suppress(ScanError):
+            gallery.enroll(str(person), scan(person), force=True)
 
 
 def save_frame(path, taken):
