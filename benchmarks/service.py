@@ -27,7 +27,7 @@ from PIL import Image
 
 from benchmarks.live import KINECT
 from benchmarks.timing import duration, race
-from facedi_tf import Camera, Gallery, Recognizer
+from facedi_tf import Camera, Gallery, Recognizer, ScanError
 from facedi_tf.scans import read_scan_bytes
 from facedi_tf.synthesis.capture import Conditions
 from facedi_tf.synthesis.procedural import procedural_model
@@ -49,7 +49,12 @@ def png(person: int, take: int, camera: Camera = KINECT) -> bytes:
 def cast(people: int, recognizer: Recognizer) -> None:
     embeddings: list[np.ndarray] = []
     for head in itertools.takewhile(lambda _: len(_HEADS) < people, itertools.count()):
-        take = (recognizer.embed(read_scan_bytes(_rendered(head, n, KINECT), "a.png", KINECT)) for n in (0, 1))
+        try:
+            take = iter(
+                [recognizer.embed(read_scan_bytes(_rendered(head, n, KINECT), "a.png", KINECT)) for n in (0, 1)]
+            )
+        except ScanError:
+            continue
         embedding = next(take)
         is_distinct = all(embedding @ other < recognizer.calibration.threshold - CLEARLY_UNDER for other in embeddings)
         if is_distinct and embedding @ next(take) > PLAIN_MATCH:
