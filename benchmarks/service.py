@@ -50,14 +50,12 @@ def cast(people: int, recognizer: Recognizer) -> None:
     embeddings: list[np.ndarray] = []
     for head in itertools.takewhile(lambda _: len(_HEADS) < people, itertools.count()):
         try:
-            take = iter(
-                [recognizer.embed(read_scan_bytes(_rendered(head, n, KINECT), "a.png", KINECT)) for n in (0, 1)]
-            )
+            scans = (read_scan_bytes(_rendered(head, take, KINECT), "a.png", KINECT) for take in (0, 1))
+            embedding, again = map(recognizer.embed, scans)
         except ScanError:
             continue
-        embedding = next(take)
         is_distinct = all(embedding @ other < recognizer.calibration.threshold - CLEARLY_UNDER for other in embeddings)
-        if is_distinct and embedding @ next(take) > PLAIN_MATCH:
+        if is_distinct and embedding @ again > PLAIN_MATCH:
             embeddings.append(embedding)
             _HEADS.append(head)
 

@@ -66,8 +66,8 @@ class Adaptation:
         trust = float(np.clip(1 - by_chance / (mean @ mean + _TINY), 0, _MOST_TRUST))
         shared = float(trust * (mean @ mean) / np.square(levelled).sum(1).mean())
         excess = 1 - math.sqrt(_SHARE_LEFT / (1 - _SHARE_LEFT) * (1 - shared) / max(shared, _SHARE_LEFT))
-        trust = min(trust, excess)
-        # The mean's direction is dropped. Subtracting the mean would add its opposite to a probe that lacks it,
+        trust = min(trust, excess)  # taking away more would leave under `_SHARE_LEFT`
+        # The mean's direction is shrunk. Subtracting the mean would add its opposite to a probe that lacks it,
         # as one from another camera does.
         common = unit(mean - gauges @ mean @ directions)
         gauges = np.vstack([gauges, trust * (common - directions @ common @ gauges)])
