@@ -7,6 +7,7 @@ import numpy as np
 
 from facedi_tf.bundles import Bundle
 from facedi_tf.bundles.lite import Arrays, LiteModel
+from facedi_tf.bundles.refusals import SURE
 from facedi_tf.corpora import Corpus
 from facedi_tf.errors import FacediError, ScanError
 from facedi_tf.preprocessing import Preprocessing, depth_images
@@ -16,7 +17,6 @@ from facedi_tf.recognition.runners.thesis import thesis_face
 from facedi_tf.scans import Scan
 
 Sample = tuple[str, Arrays]  # a signature's name and inputs
-_SURE = 0.9  # a belief under this is near a decision of the graph's, which rounding could tip
 
 
 def samples(bundle: Bundle, corpus: Corpus, count: int) -> list[Sample]:
@@ -51,7 +51,8 @@ def _for_compact(bundle: Bundle) -> Callable[[Scan], Iterator[Sample]]:
     def inputs(given: Scan) -> Iterator[Sample]:
         face = recognizer.analyse(given)
         scan = face.scan  # upright, in mm
-        if min(face.confidence, *(sight.find(each)["person"].max() for each in (scan, Scan(scan.points)))) < _SURE:
+        # A lower belief is near a decision of the graph's, which rounding could tip.
+        if min(face.confidence, *(sight.find(each)["person"].max() for each in (scan, Scan(scan.points)))) < SURE:
             return
         yield "embed_points", {"points": scan.points}
         yield "find_points", {"points": scan.points}
